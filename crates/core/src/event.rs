@@ -1,0 +1,109 @@
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{Action, CheckReport, Decision, Level, RunResult, Usage};
+
+/// What happened in a run. The terminal, `--json` and the journal all carry these.
+///
+/// Journals hold them as JSON, so a field may be added (with a default) but never renamed or removed.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Event {
+    RunStarted {
+        run: String,
+        workspace: PathBuf,
+        task: String,
+        sandbox: String,
+    },
+    /// A provider on the route could not serve.
+    ProviderSkipped {
+        provider: String,
+        reason: String,
+    },
+    ProviderSelected {
+        provider: String,
+        model: Option<String>,
+        level: Level,
+        reason: String,
+    },
+    /// The files whose best parts went into the first prompt.
+    Context {
+        files: Vec<String>,
+    },
+    TurnStarted {
+        turn: u32,
+        kind: TurnKind,
+    },
+    /// Part of the model's text as it arrives. Not journalled: a `Message` follows with all of it.
+    TextDelta {
+        text: String,
+    },
+    Message {
+        text: String,
+    },
+    ToolCall {
+        id: String,
+        name: String,
+        arguments: Value,
+    },
+    Decision {
+        action: Action,
+        decision: Decision,
+        reason: String,
+    },
+    ToolResult {
+        id: String,
+        name: String,
+        ok: bool,
+        output: String,
+    },
+    /// One file's change, as a unified diff.
+    Diff {
+        path: String,
+        patch: String,
+    },
+    /// One answered model request.
+    Usage {
+        model: Option<String>,
+        usage: Usage,
+        cost_usd: Option<f64>,
+    },
+    /// Processes that commands left running at the end of a turn.
+    Background {
+        state: BackgroundState,
+        processes: Vec<String>,
+    },
+    CheckStarted {
+        name: String,
+        command: String,
+    },
+    CheckFinished(CheckReport),
+    Notice {
+        text: String,
+    },
+    /// Always last.
+    Result(RunResult),
+}
+
+impl Event {
+    pub fn notice(text: impl Into<String>) -> Self {
+        Self::Notice { text: text.into() }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TurnKind {
+    Task,
+    Repair,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum BackgroundState {
+    Waiting,
+    Finished,
+    Terminated,
+}

@@ -1,0 +1,85 @@
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use tokio::io::{AsyncRead, AsyncWrite};
+use url::Url;
+
+use crate::{Action, Event, ProviderError, Secret, ToolCall, ToolOutput, ToolSpec};
+
+/// All that a provider can do to the world.
+#[async_trait]
+pub trait Host: Vault {
+    /// Reports text, usage and notices. The host reports tool calls itself.
+    fn emit(&self, event: Event);
+
+    /// The tools to offer the model. The list does not change during a session.
+    fn tools(&self) -> &[ToolSpec];
+
+    /// Runs one of [`Host::tools`] under the policy. A refusal or a failure is output for the model to read.
+    async fn call_tool(&self, call: ToolCall) -> ToolOutput;
+
+    /// Puts the action of a built-in tool that cannot be replaced to the policy. An `Err` is the reason for refusal.
+    async fn authorize(&self, action: Action) -> Result<(), String>;
+
+    /// Starts a vendor's program in the agent sandbox. It ends when the returned process is dropped.
+    async fn spawn(&self, launch: Launch) -> Result<AgentProcess, ProviderError>;
+}
+
+/// Reads credentials for providers. Whatever it hands out is scrubbed from output, journals and model requests.
+#[async_trait]
+pub trait Vault: Send + Sync {
+    /// `None` when the source is absent, empty or cannot be read.
+    async fn credential(&self, lookup: Lookup<'_>) -> Option<Secret>;
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Lookup<'a> {
+    Env(&'a str),
+    /// The unlocked Secret Service item with these attributes.
+    Keychain(&'a [(&'a str, &'a str)]),
+    /// What a program of the user's prints, such as `gh auth token`.
+    Command {
+        program: &'a std::path::Path,
+        args: &'a [&'a str],
+    },
+    /// A value that the provider found itself, in its vendor's login file.
+    Found(&'a str),
+}
+
+/// A program for the agent sandbox. It gets a private home and sees only what is named here, besides the system's
+/// own folders. The workspace is not among them.
+#[derive(Debug, Clone, Default)]
+pub struct Launch {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    pub env: Vec<(String, OsString)>,
+    pub secrets: Vec<(String, Secret)>,
+    /// Where the program is installed.
+    pub read: Vec<PathBuf>,
+    /// Folders of the program's own, created when missing.
+    pub write: Vec<PathBuf>,
+    /// Public hosts that it may reach. `*.example.com` covers subdomains.
+    pub hosts: Vec<String>,
+    /// Addresses that the user configured, which may be local or private.
+    pub endpoints: Vec<Url>,
+}
+
+pub struct AgentProcess {
+    pub stdin: Box<dyn AsyncWrite + Send + Unpin>,
+    pub stdout: Box<dyn AsyncRead + Send + Unpin>,
+    pub handle: Box<dyn ProcessHandle>,
+}
+
+#[async_trait]
+pub trait ProcessHandle: Send {
+    /// Gives the program a moment to exit by itself, then ends it and all that it started.
+    async fn finish(self: Box<Self>) -> AgentExit;
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct AgentExit {
+    /// `None` when it had to be ended.
+    pub code: Option<i32>,
+    pub stderr: String,
+}

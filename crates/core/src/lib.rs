@@ -1,0 +1,31 @@
+//! The vocabulary that every part of shiftboss shares.
+//!
+//! The agent thinks; shiftboss acts and judges. A [`Provider`] only decides what to do next, and everything it wants
+//! done goes through the [`Host`]. Providers see this crate and nothing of the index, the policy or the store, so no
+//! provider can have rules of its own.
+
+mod action;
+mod dirs;
+mod error;
+mod event;
+mod host;
+mod outcome;
+mod provider;
+mod scrub;
+mod secret;
+mod settings;
+pub mod text;
+mod tool;
+
+pub use action::{Action, Decision};
+pub use dirs::Dirs;
+pub use error::{Hinted, ProviderError};
+pub use event::{BackgroundState, Event, TurnKind};
+pub use host::{AgentExit, AgentProcess, Host, Launch, Lookup, ProcessHandle, Vault};
+pub use outcome::{CheckOutcome, CheckReport, RunResult, Status, Usage};
+pub use provider::{Billing, Capabilities, Level, Probe, Provider, Session, SessionSpec, TurnEnd};
+pub use scrub::{ScrubbedStream, Scrubber};
+pub use secret::{Secret, is_secret_file, is_secret_name};
+pub use settings::{Api, ProviderSettings, ProviderType};
+pub use tokio_util::sync::CancellationToken;
+pub use tool::{ToolCall, ToolOutput, ToolSpec};

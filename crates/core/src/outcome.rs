@@ -1,0 +1,105 @@
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Level;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Status {
+    /// The tree changed, the checks pass on exactly that tree, and they were not weakened.
+    Verified,
+    /// Nothing changed and no check fails.
+    Unchanged,
+    /// The tree changed and the project has no check.
+    Unverified,
+    /// The checks pass, but a person should look at why.
+    NeedsReview,
+    /// Checks fail or cannot start, or the provider broke.
+    Failed,
+    /// No provider could serve.
+    Unavailable,
+    /// Out of time, turns or money.
+    Limit,
+    /// Cancelled or killed.
+    Interrupted,
+}
+
+impl Status {
+    pub fn exit_code(self) -> u8 {
+        match self {
+            Self::Verified | Self::Unchanged | Self::Unverified => 0,
+            Self::NeedsReview | Self::Failed => 1,
+            Self::Unavailable => 3,
+            Self::Limit => 5,
+            Self::Interrupted => 130,
+        }
+    }
+}
+
+/// How a run ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunResult {
+    pub run: String,
+    pub status: Status,
+    pub reason: String,
+    /// What the user can do about it.
+    pub hint: Option<String>,
+    /// The configured name.
+    pub provider: Option<String>,
+    pub level: Option<Level>,
+    /// The agent's last words. They have no say in `status`.
+    pub answer: String,
+    pub files: Vec<String>,
+    /// The last round of checks.
+    pub checks: Vec<CheckReport>,
+    /// Background processes that had to be ended.
+    pub terminated: Vec<String>,
+    pub usage: Usage,
+    /// `None` when any request's price is unknown.
+    pub cost_usd: Option<f64>,
+    pub duration_ms: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CheckReport {
+    /// `test` or `lint`.
+    pub name: String,
+    pub command: String,
+    pub outcome: CheckOutcome,
+    pub exit_code: i32,
+    pub duration_ms: u64,
+    /// Its head and tail, when long.
+    pub output: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckOutcome {
+    Passed,
+    Failed,
+    TimedOut,
+    CannotStart,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    /// Answered model requests, which is what `limits.turns` counts.
+    pub requests: u32,
+    /// Cached tokens included.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.requests = self.requests.saturating_add(other.requests);
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cache_read_tokens = self.cache_read_tokens.saturating_add(other.cache_read_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
+    }
+}

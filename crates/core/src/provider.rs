@@ -1,0 +1,83 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
+
+use crate::{CancellationToken, Host, ProviderError, Vault};
+
+/// Something that can decide an agent's next step: our own model loop, or a vendor's CLI.
+#[async_trait]
+pub trait Provider: Send + Sync {
+    /// The name that the configuration gives it.
+    fn name(&self) -> &str;
+
+    /// The model used when a run names none. `None` leaves the choice to the vendor.
+    fn default_model(&self) -> Option<&str>;
+
+    fn capabilities(&self) -> Capabilities;
+
+    /// Says whether it is installed and has a credential. Quick, and spends nothing: a credential that the vendor
+    /// will refuse still passes.
+    async fn probe(&self, vault: &dyn Vault) -> Result<Probe, ProviderError>;
+
+    async fn open(&self, spec: SessionSpec, host: Arc<dyn Host>) -> Result<Box<dyn Session>, ProviderError>;
+}
+
+/// One conversation. Each turn sees the ones before it.
+#[async_trait]
+pub trait Session: Send {
+    /// Works on `prompt` until the model stops calling tools. Returns promptly once `cancel` fires.
+    async fn turn(&mut self, prompt: &str, cancel: &CancellationToken) -> Result<TurnEnd, ProviderError>;
+
+    /// Ends whatever the session started.
+    async fn close(self: Box<Self>);
+}
+
+#[derive(Debug, Clone)]
+pub struct SessionSpec {
+    pub workspace: PathBuf,
+    pub model: Option<String>,
+    /// The system prompt, or what to add to the vendor's.
+    pub instructions: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum TurnEnd {
+    Done { answer: String },
+    Cancelled,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Capabilities {
+    pub level: Level,
+    pub billing: Billing,
+}
+
+/// How much of what the agent does passes through shiftboss.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
+pub enum Level {
+    /// It has only our tools.
+    AllTools,
+    /// It keeps some tools of its own, and asks the policy before using them.
+    Asks,
+    /// Only the sandbox bounds it.
+    SandboxOnly,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Billing {
+    /// A plan: tokens have no price that we could know.
+    Subscription,
+    /// By the token.
+    Metered,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Probe {
+    pub binary: Option<PathBuf>,
+    /// Where the credential comes from, never its value.
+    pub credential: String,
+}
