@@ -1,0 +1,184 @@
+//! `def` and `refs`: the index names the candidate files, and only those are parsed.
+
+use std::collections::HashSet;
+
+use crate::language::Language;
+use crate::results::clip_line;
+use crate::role::Role;
+use crate::store::{DEFINED, Fault, Snapshot, TEXT};
+use crate::syntax::{Parsed, scan_definitions};
+use crate::terms::{identifiers, is_identifier_char, terms_of};
+use crate::workspace::Workspace;
+use crate::{Match, Symbol, search};
+
+const MOST_DEFINING_FILES: usize = 100;
+const MOST_FALLBACK_FILES: usize = 20;
+
+/// `a::B.c` is the name `c` with the qualifier `B`.
+struct Name<'a> {
+    own: &'a str,
+    qualifier: Option<&'a str>,
+}
+
+impl<'a> Name<'a> {
+    fn parse(typed: &'a str) -> Self {
+        let typed = typed.trim().trim_end_matches("()");
+        let mut parts = typed.rsplit(['.', ':', '#', '\\', '>']).filter(|part| !part.is_empty());
+        let own = parts.next().unwrap_or_default();
+        Self { own, qualifier: parts.next().map(|part| part.trim_matches(|c| !is_identifier_char(c))) }
+    }
+
+    /// The files that hold the name, those that also know its qualifier first, then source before tests.
+    fn in_order<'s>(&self, snapshot: &'s Snapshot, files: Vec<usize>) -> Result<Vec<&'s str>, Fault> {
+        let qualified =
+            self.qualifier.map(|qualifier| files_using(snapshot, qualifier)).transpose()?.unwrap_or_default();
+        let mut paths: Vec<_> = files.into_iter().map(|file| (file, snapshot.files[file].path.as_str())).collect();
+        paths.sort_by_cached_key(|&(file, path)| {
+            let related = self.names_module_of(path) || qualified.binary_search(&file).is_ok();
+            (!related, Language::of_path(path).is_none(), Role::of(path))
+        });
+        Ok(paths.into_iter().map(|(_, path)| path).collect())
+    }
+
+    fn names_module_of(&self, path: &str) -> bool {
+        self.qualifier.is_some_and(|qualifier| path.split(['/', '.']).any(|part| part.replace('-', "_") == qualifier))
+    }
+}
+
+fn files_using(snapshot: &Snapshot, name: &str) -> Result<Vec<usize>, Fault> {
+    let longest = identifiers(name).map(|(_, word)| word).max_by_key(|word| word.len()).unwrap_or_default();
+    terms_of(longest).first().map_or(Ok(Vec::new()), |whole| snapshot.files_with(TEXT, whole))
+}
+
+pub(crate) fn definitions(snapshot: &Snapshot, workspace: &Workspace, typed: &str) -> Result<Vec<Symbol>, Fault> {
+    let name = Name::parse(typed);
+    let defining = name.in_order(snapshot, snapshot.files_with(DEFINED, name.own)?)?;
+    let defined_in = |path: &str| definitions_in(workspace, path, name.own).unwrap_or_default();
+    let mut found: Vec<_> = defining.iter().take(MOST_DEFINING_FILES).flat_map(|path| defined_in(path)).collect();
+    if found.is_empty() {
+        // The line scan misses unusual layouts, which the parser may still find where the name is most used.
+        let using = files_using(snapshot, name.own)?;
+        let ranked = search::ranked_files(snapshot, name.own)?.into_iter();
+        let likely = ranked.filter(|file| using.binary_search(file).is_ok()).take(MOST_FALLBACK_FILES);
+        found.extend(likely.flat_map(|file| defined_in(&snapshot.files[file].path)));
+    }
+    if name.qualifier.is_some() {
+        let is_member = |symbol: &Symbol| symbol.parent.as_deref() == name.qualifier;
+        if found.iter().any(is_member) {
+            found.retain(is_member);
+        } else {
+            found.retain(|symbol| name.names_module_of(&symbol.path));
+        }
+    }
+    found.sort_by_key(|symbol| (Role::of(&symbol.path), symbol.kind == "declaration"));
+    Ok(found)
+}
+
+fn definitions_in(workspace: &Workspace, path: &str, name: &str) -> Option<Vec<Symbol>> {
+    let text = workspace.text(path).filter(|text| text.contains(name))?;
+    let language = Language::of_file(path, &text)?;
+    let parsed = Parsed::new(language, path, &text);
+    let mut symbols = parsed.as_ref().map(Parsed::symbols).unwrap_or_default();
+    symbols.retain(|symbol| symbol.name == name && symbol.kind != "impl");
+    // Macros defeat the parser, so it may not veto what the scan saw in code that it could not read.
+    let lines: Vec<_> = text.lines().collect();
+    for scanned in scan_definitions(language, &text).into_iter().filter(|scanned| scanned.name == name) {
+        let line = scanned.row as u32 + 1;
+        let confirmed = symbols.iter().any(|symbol| (symbol.line..=symbol.end_line).contains(&line));
+        if !confirmed && parsed.as_ref().is_none_or(|parsed| parsed.is_unsure_about(scanned.name)) {
+            let (path, name, signature) = (path.into(), name.into(), clip_line(lines[scanned.row].trim(), 0));
+            symbols.push(Symbol { path, line, end_line: line, name, kind: "definition", signature, parent: None });
+        }
+    }
+    Some(symbols)
+}
+
+pub(crate) fn references(
+    snapshot: &Snapshot,
+    workspace: &Workspace,
+    typed: &str,
+    limit: usize,
+) -> Result<Vec<Match>, Fault> {
+    let name = Name::parse(typed);
+    let mut found = Vec::new();
+    for path in name.in_order(snapshot, files_using(snapshot, name.own)?)? {
+        if found.len() >= limit {
+            break;
+        }
+        if let Some(text) = workspace.text(path) {
+            found.extend(references_in(path, &text, name.own, limit - found.len()));
+        }
+    }
+    Ok(found)
+}
+
+fn references_in(path: &str, text: &str, name: &str, limit: usize) -> Vec<Match> {
+    let language = Language::of_file(path, text);
+    let is_whole = |at: usize| {
+        !text[..at].ends_with(is_identifier_char) && !text[at + name.len()..].starts_with(is_identifier_char)
+    };
+    let places: Vec<_> = text.match_indices(name).map(|(at, _)| at).filter(|&at| is_whole(at)).collect();
+    if places.is_empty() || (language.is_none() && Role::of(path) >= Role::Docs) {
+        return Vec::new();
+    }
+    let parsed = language.and_then(|language| Parsed::new(language, path, text));
+    let defined: HashSet<_> = parsed.iter().flat_map(Parsed::definition_offsets).collect();
+    let is_use = |at: usize| !defined.contains(&at) && parsed.as_ref().is_none_or(|parsed| parsed.is_code(at));
+
+    let mut places = places.into_iter().peekable();
+    let mut end = 0;
+    let matches = text.split_inclusive('\n').zip(1..).filter_map(|(line, number)| {
+        let start = end;
+        end += line.len();
+        let mut first_use = None;
+        while let Some(at) = places.next_if(|&at| at < end) {
+            first_use = first_use.or_else(|| is_use(at).then_some(at - start));
+        }
+        Some(Match { path: path.into(), line: number, text: clip_line(line, first_use?).trim_start().into() })
+    });
+    matches.take(limit).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::testing::{Project, shown};
+
+    fn project() -> Project {
+        Project::new(&[
+            ("shop/cart.py", "class Cart:\n    def total(self):\n        '''\n        def total():\n        '''\n"),
+            ("shop/tax.py", "# total\ndef total(cart):\n    log('total', totals)\n    return f'{cart.total()}'\n"),
+            ("a_test.py", "def total(): pass\ntotal()\n"),
+            ("README.md", "total\n"),
+            ("odd.js", "let x; function hidden() {}\n"),
+            ("alloc.c", "static __always_inline __alloc_size(1) void *kmalloc(size_t size, gfp_t flags)\n{\n}\n"),
+        ])
+    }
+
+    #[test]
+    fn definitions_go_by_name_class_or_module() {
+        let project = project();
+        let defined = |name| shown(project.index().definitions(name).unwrap());
+        let (method, function) = ("shop/cart.py:2: def total(self)", "shop/tax.py:2: def total(cart)");
+        assert_eq!(defined("total"), [method, function, "a_test.py:1: def total()"]);
+        assert_eq!(defined("Cart.total"), [method]);
+        assert_eq!(defined("shop::tax::total"), [function]);
+        assert!(defined("Other.total").is_empty() && defined("").is_empty());
+    }
+
+    #[test]
+    fn the_scan_and_the_parser_cover_for_each_other() {
+        let project = project();
+        for (name, path) in [("hidden", "odd.js"), ("kmalloc", "alloc.c")] {
+            let found = project.index().definitions(name).unwrap();
+            assert_eq!(found.iter().map(|symbol| (&*symbol.path, symbol.line)).collect::<Vec<_>>(), [(path, 1)]);
+        }
+    }
+
+    #[test]
+    fn references_are_uses_in_code() {
+        let project = project();
+        let uses = |limit| shown(project.index().references("total", limit).unwrap());
+        assert_eq!(uses(9), ["shop/tax.py:4: return f'{cart.total()}'", "a_test.py:2: total()"]);
+        assert_eq!(uses(1).len(), 1);
+    }
+}
