@@ -209,6 +209,25 @@ mod tests {
     }
 
     #[test]
+    fn a_handle_outlives_the_deletion_of_its_cache() {
+        let project = Project::new(&[("a.py", "apple")]);
+        let index = project.index();
+        index.refresh().unwrap();
+        fs::remove_dir_all(&project.cache).unwrap();
+        assert_eq!(best_files(&index, "apple"), ["a.py"]);
+        assert!(!project.cache.exists(), "a query needs no file that it has not already opened");
+        assert_eq!(index.refresh().unwrap().updated, 1);
+    }
+
+    #[test]
+    fn an_empty_workspace_has_empty_answers() {
+        let project = Project::new(&[]);
+        assert_eq!(project.index().refresh().unwrap(), Refreshed::default());
+        assert_eq!(project.index().search("apple", 5).unwrap(), []);
+        assert_eq!(project.index().map(Some("apple"), 100).unwrap(), "");
+    }
+
+    #[test]
     fn an_unusable_cache_is_named() {
         let project = Project::new(&[("../cache", "a file")]);
         let error = project.index().refresh().unwrap_err().to_string();

@@ -2,7 +2,8 @@
 
 mod modules;
 
-use std::collections::HashMap;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 
 use shiftboss_core::text::headline;
@@ -10,9 +11,9 @@ use shiftboss_core::text::headline;
 use crate::language::Language;
 use crate::results::printable;
 use crate::role::Role;
-use crate::store::{Fault, Snapshot, TEXT};
+use crate::store::{Fault, Snapshot};
 use crate::syntax::Parsed;
-use crate::terms::terms_of;
+use crate::terms::identifiers;
 use crate::workspace::Workspace;
 use crate::{Symbol, search};
 pub(crate) use modules::Modules;
@@ -22,6 +23,7 @@ const DAMPING: f32 = 0.7;
 const ROUNDS: usize = 20;
 /// How many of a task's best files the walk restarts from.
 const TASK_FILES: usize = 10;
+const MOST_TASK_WORDS: usize = 2_000;
 const SYMBOLS_PER_FILE: usize = 8;
 const LONGEST_SIGNATURE: usize = 110;
 
@@ -33,6 +35,8 @@ pub(crate) fn draw(
     tokens: usize,
 ) -> Result<String, Fault> {
     let budget = tokens.saturating_mul(BYTES_PER_TOKEN);
+    let task = task.unwrap_or_default();
+    let task_words = identifiers(task).map(|(_, word)| word).take(MOST_TASK_WORDS).collect();
     let mut map = String::new();
     for file in by_importance(snapshot, imports, task)? {
         let path = &snapshot.files[file].path;
@@ -44,7 +48,7 @@ pub(crate) fn draw(
         map += &heading;
         let parsed = Language::of_file(path, &text).and_then(|language| Parsed::new(language, path, &text));
         let symbols = parsed.as_ref().map(Parsed::symbols).unwrap_or_default();
-        for symbol in leading_symbols(snapshot, symbols, task.unwrap_or_default())? {
+        for symbol in leading_symbols(symbols, &task_words) {
             let before = map.len();
             let _ = writeln!(map, "  {}: {}", symbol.line, headline(&symbol.signature, LONGEST_SIGNATURE));
             if map.len() > budget {
@@ -56,11 +60,7 @@ pub(crate) fn draw(
     Ok(map)
 }
 
-fn by_importance(
-    snapshot: &Snapshot,
-    imports: &HashMap<String, String>,
-    task: Option<&str>,
-) -> Result<Vec<usize>, Fault> {
+fn by_importance(snapshot: &Snapshot, imports: &HashMap<String, String>, task: &str) -> Result<Vec<usize>, Fault> {
     let paths = || snapshot.files.iter().map(|file| file.path.as_str());
     let modules = Modules::new(paths());
     let links_of = |(from, path): (usize, &str)| {
@@ -82,9 +82,7 @@ fn by_importance(
         worth.iter().zip(&snapshot.file_lengths).map(|(worth, length)| worth * length.ln_1p()).collect();
     let everything: f32 = restart.iter().sum();
     let mut lean = vec![0.0; restart.len()];
-    for (place, file) in
-        search::ranked_files(snapshot, task.unwrap_or_default())?.into_iter().take(TASK_FILES).enumerate()
-    {
+    for (place, file) in search::ranked_files(snapshot, task)?.into_iter().take(TASK_FILES).enumerate() {
         lean[file] = everything / (place + 1) as f32;
         restart[file] += lean[file];
     }
@@ -109,25 +107,34 @@ fn page_rank(links: &[Vec<usize>], restart: &[f32]) -> Vec<f32> {
     ranks
 }
 
-/// In source order, the symbols that the task names, then the outermost, then those whose names are most used.
-fn leading_symbols(snapshot: &Snapshot, symbols: Vec<Symbol>, task: &str) -> Result<Vec<Symbol>, Fault> {
-    const MOST_WEIGHED: usize = 300;
-    let task = &task[..task.floor_char_boundary(8 << 10)];
-    let mut weighed = Vec::new();
-    let is_filler = |symbol: &Symbol| {
+/// In source order, the symbols that the task names, then the public ones that hold the most code.
+fn leading_symbols(mut symbols: Vec<Symbol>, task: &HashSet<&str>) -> Vec<Symbol> {
+    symbols.retain(|symbol| {
         let in_tests = symbol.name == "tests" || symbol.parent.as_deref() == Some("tests");
-        in_tests || matches!(symbol.kind, "impl" | "namespace")
-    };
-    for symbol in symbols.into_iter().filter(|symbol| !is_filler(symbol)).take(MOST_WEIGHED) {
-        let uses = terms_of(&symbol.name).first().map(|whole| snapshot.postings(TEXT, whole)).transpose()?;
-        let named = symbol.name.len() > 3 && task.contains(&symbol.name);
-        let is_minor = symbol.name.starts_with('_') || matches!(symbol.kind, "constant" | "variable");
-        weighed.push(((named, !is_minor, symbol.kind != "method", uses.map_or(0, |uses| uses.len())), symbol));
+        !in_tests && !matches!(symbol.kind, "impl" | "namespace")
+    });
+    symbols.sort_by_cached_key(|symbol| {
+        let is_named = symbol.name.len() > 3 && task.contains(symbol.name.as_str());
+        let standing = match symbol.kind {
+            "constant" | "variable" | "macro" => 0,
+            "method" | "declaration" | "property" => 1,
+            _ => 2,
+        };
+        Reverse((is_named, !is_private(symbol), standing, symbol.end_line - symbol.line))
+    });
+    let mut names = HashSet::new();
+    symbols.retain(|symbol| names.len() < SYMBOLS_PER_FILE && names.insert(symbol.name.clone()));
+    symbols.sort_by_key(|symbol| symbol.line);
+    symbols
+}
+
+fn is_private(symbol: &Symbol) -> bool {
+    match Language::of_path(&symbol.path) {
+        Some(Language::Go) => symbol.name.starts_with(char::is_lowercase),
+        Some(Language::Rust) => !symbol.signature.starts_with("pub"),
+        Some(Language::C) => symbol.signature.starts_with("static "),
+        _ => symbol.name.starts_with('_') || symbol.signature.contains("private "),
     }
-    weighed.sort_by_key(|(weight, _)| std::cmp::Reverse(*weight));
-    let mut leading: Vec<_> = weighed.into_iter().take(SYMBOLS_PER_FILE).map(|(_, symbol)| symbol).collect();
-    leading.sort_by_key(|symbol| symbol.line);
-    Ok(leading)
 }
 
 #[cfg(test)]

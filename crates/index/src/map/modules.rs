@@ -43,79 +43,85 @@ impl<'a> Modules<'a> {
 
     /// The files that `import`, as [`crate::syntax::scan_imports`] gives it, brings into the file `from`.
     pub fn imported_by(&self, from: usize, import: &str) -> Vec<usize> {
+        let file = match Language::of_path(self.paths[from]) {
+            // A Go import with no slash is of the standard library.
+            Some(Language::Go) if import.contains('/') => return self.package(from, import),
+            Some(Language::CSharp) => return self.package(from, &import.replace('.', "/")),
+            Some(Language::Go) | None => None,
+            Some(Language::Rust) => self.rust_module(from, import),
+            Some(Language::Python) if import.starts_with('.') => self.relative_python_module(from, import),
+            Some(Language::Python | Language::Java | Language::Kotlin) => self.dotted_module(from, import),
+            // PHP maps the first part of a namespace to a folder of any name.
+            Some(Language::Php) if import.contains('\\') => {
+                import.split_once('\\').and_then(|(_, rest)| self.dotted_module(from, &rest.replace('\\', ".")))
+            }
+            Some(Language::JavaScript | Language::TypeScript) if !import.contains(['/', '.']) => None,
+            Some(_) => self.file_at(from, import),
+        };
+        file.into_iter().collect()
+    }
+
+    fn package(&self, from: usize, package: &str) -> Vec<usize> {
+        let members = self.in_folder_named(package).filter(|&file| self.can_import(from, file));
+        let mut members = best(members, |file| shared_ending(folder_of(self.paths[file]), package));
+        members.truncate(MOST_PACKAGE_FILES);
+        members
+    }
+
+    fn rust_module(&self, from: usize, import: &str) -> Option<usize> {
         let importer = self.paths[from];
-        let Some(language) = Language::of_path(importer) else { return Vec::new() };
-        let kin =
-            |file: &usize| *file != from && Language::of_path(self.paths[*file]).map(family) == Some(family(language));
-        let nearest = |files: Vec<usize>| {
-            let closeness =
-                |file: usize| self.paths[file].split('/').zip(importer.split('/')).take_while(|(a, b)| a == b).count();
-            best(files.into_iter().filter(kin), |file| 1 + closeness(file)).first().map(|&file| vec![file])
+        let (first, rest) = import.split_once("::").unwrap_or((import, ""));
+        let own = if importer.ends_with("/main.rs") { folder_of(importer) } else { module_of(importer) };
+        let (base, target) = match first {
+            "crate" => (importer.rfind("src/").map_or("", |at| &importer[..at + "src".len()]), rest),
+            "super" => (folder_of(own), rest),
+            "self" => (own, rest),
+            _ => (own, import),
         };
-        let found = match language {
-            Language::Go | Language::CSharp => {
-                let package = if language == Language::Go { import.into() } else { import.replace('.', "/") };
-                let fit = |file: usize| {
-                    let folder = folder_of(self.paths[file]);
-                    let shared = shared_ending(folder, &package);
-                    // A Go import ends in the whole folder; else `errors` would be any folder of that name.
-                    if language == Language::Go && package.split('/').count() == 1 { 0 } else { shared }
-                };
-                Some(
-                    best(self.in_folder_named(&package).filter(kin), fit)
-                        .into_iter()
-                        .take(MOST_PACKAGE_FILES)
-                        .collect(),
-                )
-            }
-            Language::Python if import.starts_with('.') => {
-                let name = import.trim_start_matches('.');
-                let up = "../".repeat(import.len() - name.len() - 1);
-                let target = joined(folder_of(importer), &format!("{up}{}", name.replace('.', "/")));
-                prefixes(&target).take(2).find_map(|module| nearest(self.exactly(module)))
-            }
-            Language::Rust => {
-                let is_anchor = |part: &&str| matches!(*part, "crate" | "self" | "super");
-                let target = import.split("::").filter(|part| !is_anchor(part)).collect::<Vec<_>>().join("/");
-                let first = import.split("::").next().unwrap_or_default();
-                let root = importer.rfind("src/").map_or("", |at| &importer[..at + 3]);
-                let base = match first {
-                    "crate" => root,
-                    "super" => folder_of(module_of(importer)),
-                    _ if importer.ends_with("main.rs") || importer.ends_with("lib.rs") => folder_of(importer),
-                    _ => module_of(importer),
-                };
-                let local = prefixes(&target).find_map(|module| nearest(self.exactly(&joined(base, module))));
-                // Another crate of the workspace, whose folder often lacks the project's prefix.
-                let crate_folders =
-                    [first.into(), first.replace('_', "-"), first.rsplit('_').next().unwrap_or(first).into()];
-                local.or_else(|| {
-                    crate_folders.iter().find_map(|folder: &String| nearest(self.ending_in(&format!("{folder}/src"))))
-                })
-            }
-            Language::Python | Language::Java | Language::Kotlin | Language::Php if !import.ends_with(".php") => {
-                let target = import.replace(['.', '\\'], "/");
-                // PHP maps the first part of a namespace to a folder of any name.
-                let unrooted = target.split_once('/').filter(|_| language == Language::Php).map(|(_, rest)| rest);
-                prefixes(&target).take(2).chain(unrooted).find_map(|module| nearest(self.ending_in(module)))
-            }
-            _ => {
-                let module = if Language::of_path(import).is_some() { module_of(import) } else { import };
-                let header = |files: Vec<usize>| {
-                    files
-                        .into_iter()
-                        .filter(|&file| {
-                            family(language) != Language::C || last_part(self.paths[file]) == last_part(import)
-                        })
-                        .collect()
-                };
-                let is_package = family(language) == Language::JavaScript && !import.contains('/');
-                let beside = || nearest(header(self.exactly(&joined(folder_of(importer), module))));
-                let anywhere = || nearest(header(self.ending_in(module.trim_start_matches(['.', '/', '@', '~']))));
-                if is_package && !import.starts_with('.') { None } else { beside().or_else(anywhere) }
-            }
+        let target = target.replace("::", "/");
+        prefixes(&target).find_map(|module| self.nearest(from, self.exactly(&joined(base, module)))).or_else(|| {
+            // Another crate of the workspace, whose folder often lacks the project's prefix.
+            let folders = [first, &first.replace('_', "-"), first.rsplit('_').next()?];
+            folders.iter().find_map(|folder| self.nearest(from, self.ending_in(&format!("{folder}/src"))))
+        })
+    }
+
+    fn relative_python_module(&self, from: usize, import: &str) -> Option<usize> {
+        let name = import.trim_start_matches('.');
+        let up = "../".repeat(import.len() - name.len() - 1);
+        let target = joined(folder_of(self.paths[from]), &(up + &name.replace('.', "/")));
+        prefixes(&target).take(2).find_map(|module| self.nearest(from, self.exactly(module)))
+    }
+
+    fn dotted_module(&self, from: usize, import: &str) -> Option<usize> {
+        prefixes(&import.replace('.', "/")).take(2).find_map(|module| self.nearest(from, self.ending_in(module)))
+    }
+
+    /// A path beside the importer, or else under some search path. Only a header's extension is taken at its word.
+    fn file_at(&self, from: usize, import: &str) -> Option<usize> {
+        let module = if Language::of_path(import).is_some() { module_of(import) } else { import };
+        let is_include = self.family_of(from) == Some(Language::C);
+        let pick = |mut files: Vec<usize>| {
+            files.retain(|&file| !is_include || last_part(self.paths[file]) == last_part(import));
+            self.nearest(from, files)
         };
-        found.unwrap_or_default()
+        pick(self.exactly(&joined(folder_of(self.paths[from]), module)))
+            .or_else(|| pick(self.ending_in(module.trim_start_matches(['.', '/', '@', '~']))))
+    }
+
+    /// Of `files`, the one that shares the most folders with `from`.
+    fn nearest(&self, from: usize, files: Vec<usize>) -> Option<usize> {
+        let folders = |file: usize| self.paths[file].split('/');
+        let closeness = |file| 1 + folders(file).zip(folders(from)).take_while(|(a, b)| a == b).count();
+        best(files.into_iter().filter(|&file| self.can_import(from, file)), closeness).first().copied()
+    }
+
+    fn can_import(&self, from: usize, file: usize) -> bool {
+        file != from && self.family_of(file) == self.family_of(from)
+    }
+
+    fn family_of(&self, file: usize) -> Option<Language> {
+        Language::of_path(self.paths[file]).map(family)
     }
 
     fn named(&self, module: &str) -> impl Iterator<Item = usize> {

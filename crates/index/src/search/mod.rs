@@ -14,7 +14,8 @@ use signals::{ChunkSignals, FileSignals, Signals};
 // The weights are chosen, not fitted.
 const FILE_WEIGHTS: FileSignals =
     FileSignals { text: 0.7, title: 0.5, path: 0.3, mentioned: 0.9, size: 0.2, peripheral: -0.7 };
-const CHUNK_WEIGHTS: ChunkSignals = ChunkSignals { text: 1.0, defines: 0.6, looked_up: 0.8, frame: 0.5 };
+const CHUNK_WEIGHTS: ChunkSignals =
+    ChunkSignals { text: 1.0, defines: 0.6, looked_up: 0.8, frame: 0.5, inline_test: -0.5 };
 /// What a chunk loses for each better one in its file, so that one file does not fill the page.
 const REPEAT_PENALTY: f32 = 0.15;
 
@@ -87,6 +88,7 @@ fn score(file: &FileSignals, chunk: &ChunkSignals) -> f32 {
         + CHUNK_WEIGHTS.defines * chunk.defines
         + CHUNK_WEIGHTS.looked_up * chunk.looked_up
         + CHUNK_WEIGHTS.frame * chunk.frame
+        + CHUNK_WEIGHTS.inline_test * chunk.inline_test
 }
 
 /// Into 0..1, in the same order: a negative score would read as "does not match".
@@ -135,6 +137,14 @@ mod tests {
         assert_eq!(best(python), ("app/b.py".into(), 81));
         assert_eq!(best("Crash\n at g (lib/b.py:170:2)\n at f (app/a.py:3:1)"), ("lib/b.py".into(), 161));
         assert_eq!(best("Crash\nin lib.b.run"), ("lib/b.py".into(), 1));
+    }
+
+    #[test]
+    fn code_outranks_the_tests_in_its_own_file() {
+        let source =
+            format!("fn run() {{ retry() }}\nmod tests {{\n{}fn t() {{ retry(retry) }}\n}}\n", "\n".repeat(30));
+        let project = Project::new(&[("a.rs", &source)]);
+        assert_eq!(project.index().search("retry", 1).unwrap()[0].line, 1);
     }
 
     #[test]

@@ -34,6 +34,8 @@ pub(super) struct ChunkSignals {
     pub looked_up: f32,
     /// A traceback frame points into it.
     pub frame: f32,
+    /// It lies in the test module of a Rust source file, and the query asks for no tests.
+    pub inline_test: f32,
 }
 
 /// By the numbers of a [`Snapshot`].
@@ -52,6 +54,9 @@ impl Signals {
         signals.score_paths(snapshot, query)?;
         signals.score_definitions(snapshot, query)?;
         signals.score_mentions(snapshot, query);
+        if !query.asks_for(Role::Test) {
+            signals.mark_inline_tests(snapshot)?;
+        }
         let asked: Vec<_> = [Role::Test, Role::Example, Role::Docs, Role::Vendored]
             .into_iter()
             .filter(|&role| query.asks_for(role))
@@ -119,6 +124,21 @@ impl Signals {
         scale_to_best(&mut self.chunks, |chunk| &mut chunk.defines, unique);
         if query.names.len() <= 2 {
             self.chunks.iter_mut().for_each(|chunk| chunk.looked_up = chunk.defines);
+        }
+        Ok(())
+    }
+
+    /// By convention `mod tests` runs to the end of its file.
+    fn mark_inline_tests(&mut self, snapshot: &Snapshot) -> Result<(), Fault> {
+        let mut tests_after = vec![u32::MAX; self.files.len()];
+        for (chunk, _) in snapshot.postings(DEFINED, "tests")? {
+            let file = snapshot.file_of(chunk);
+            if snapshot.files[file].path.ends_with(".rs") {
+                tests_after[file] = snapshot.chunks[chunk].line;
+            }
+        }
+        for (signals, chunk) in self.chunks.iter_mut().zip(&snapshot.chunks) {
+            signals.inline_test = f32::from(chunk.line > tests_after[chunk.file as usize]);
         }
         Ok(())
     }

@@ -26,6 +26,8 @@ pub(crate) fn scan_imports(language: Language, text: &str) -> Vec<String> {
                     found.extend(listed(modules).map(String::from));
                 }
             }
+            // What the tests import says nothing about the code.
+            Rust if line == "mod tests {" => break,
             Rust => {
                 let line = ["pub ", "pub(crate) ", "pub(super) "]
                     .iter()

@@ -1,5 +1,6 @@
 //! A file's syntax tree, and the questions that it answers.
 
+use std::borrow::Cow;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
@@ -7,6 +8,7 @@ use shiftboss_core::text::headline;
 use tree_sitter::{Node, ParseOptions, ParseState, Parser, Tree};
 
 use super::declarations::{Declaration, declaration};
+use super::scan::export_macro;
 use crate::Symbol;
 use crate::language::Language;
 
@@ -30,7 +32,8 @@ impl<'a> Parsed<'a> {
         let mut in_time =
             |_: &ParseState| if Instant::now() < deadline { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
         let options = ParseOptions::new().progress_callback(&mut in_time);
-        let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
+        let source = if language == Language::Cpp { without_export_macros(text).into() } else { Cow::from(text) };
+        let mut read = |at: usize, _| source.as_bytes().get(at..).unwrap_or_default();
         let tree = parser.parse_with_options(&mut read, None, Some(options))?;
         Some(Self { language, path, text, tree })
     }
@@ -68,11 +71,12 @@ impl<'a> Parsed<'a> {
             if let Some(declared) = declaration(self.language, node, self.text) {
                 let enclosing = outer.map(|outer| &found[outer].1);
                 let is_value = matches!(declared.kind, "variable" | "constant" | "declaration");
-                if !(local && is_value) && !declared.name.byte_range().is_empty() {
+                let is_local_value = local && is_value;
+                if !is_local_value && !declared.name.byte_range().is_empty() {
                     let symbol = self.symbol(node, &declared, enclosing);
                     local = is_value || matches!(symbol.kind, "function" | "method");
                     outer = Some(found.len());
-                    found.push((declared.name.start_byte(), symbol));
+                    found.push((declared.name.end_byte().saturating_sub(symbol.name.len()), symbol));
                 }
             }
             local |=
@@ -95,15 +99,15 @@ impl<'a> Parsed<'a> {
             line,
             // A preprocessor line includes its line break.
             end_line: line.max(end.row as u32 + u32::from(end.column > 0)),
-            name: headline(self.source(declared.name), LONGEST_SIGNATURE),
+            name: headline(self.source(declared.name).trim_start_matches('#'), LONGEST_SIGNATURE),
             kind: if declared.kind == "function" && is_member { "method" } else { declared.kind },
-            signature: self.signature(node, declared.name),
+            signature: self.signature(node, declared),
             parent: parent.map(|parent| headline(parent, LONGEST_SIGNATURE)),
         }
     }
 
     /// From the start of the name's line up to the body, on one line.
-    fn signature(&self, node: Node, name: Node) -> String {
+    fn signature(&self, node: Node, &Declaration { name, kind, .. }: &Declaration) -> String {
         let text = self.text;
         let line_start = name.start_byte() - name.start_position().column;
         let is_near = name.start_byte() - line_start < LONGEST_SIGNATURE / 2;
@@ -119,10 +123,11 @@ impl<'a> Parsed<'a> {
         let limit = text.floor_char_boundary(node.end_byte().min(name.end_byte() + 4 * LONGEST_SIGNATURE));
         let rest =
             text.get(name.end_byte()..body.map_or(limit, |body| body.start_byte().min(limit))).unwrap_or_default();
-        let rest = if body.is_some() { rest } else { rest.lines().next().unwrap_or_default() };
+        let is_header = body.is_some() || node.kind().contains("signature") || kind == "declaration";
+        let rest = if is_header { rest } else { rest.lines().next().unwrap_or_default() };
 
         let header = text.get(start..name.end_byte() + rest.len()).unwrap_or_default();
-        let is_comment = |line: &str| line.starts_with("# ") || line.starts_with("//");
+        let is_comment = |line: &str| line.starts_with('#') || line.starts_with("//");
         let lines = header.lines().enumerate().filter(|(row, line)| *row == 0 || !is_comment(line.trim_start()));
         let words: Vec<_> = lines.flat_map(|(_, line)| line.split_whitespace()).collect();
         let joined = words.join(" ").replace("( ", "(").replace(", )", ")").replace(" )", ")");
@@ -132,6 +137,16 @@ impl<'a> Parsed<'a> {
     fn source(&self, node: Node) -> &'a str {
         self.text.get(node.byte_range()).unwrap_or_default()
     }
+}
+
+/// Blanks the macro in `class API_EXPORT Name`, which would make the class parse as a function.
+fn without_export_macros(text: &str) -> String {
+    let blanked = |line: &str| {
+        let rest = ["class ", "struct "].iter().find_map(|keyword| line.trim_start().strip_prefix(keyword))?;
+        let (keyword, length) = (&line[..line.len() - rest.len()], export_macro(rest)?.len());
+        Some(format!("{keyword}{}{}", " ".repeat(length), &rest[length..]))
+    };
+    text.split_inclusive('\n').map(|line| blanked(line).map_or(Cow::from(line), Cow::from)).collect()
 }
 
 fn grammar(language: Language, path: &str) -> tree_sitter::Language {

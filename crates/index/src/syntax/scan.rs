@@ -1,4 +1,4 @@
-//! Finds defined names line by line, some twenty times faster than parsing. A false one costs a needless parse later,
+//! Finds defined names line by line, far faster than parsing. A false one costs a needless parse later,
 //! and a missed one costs an answer, so the scan errs toward finding.
 
 use crate::language::Language::{self, *};
@@ -125,6 +125,8 @@ fn after_keyword(language: Language, code: &str, indent: usize) -> Option<&str> 
     };
     if language == Go {
         rest = after_group(rest, '(', ')');
+    } else if language == Cpp {
+        rest = rest[export_macro(rest).map_or(0, str::len)..].trim_start();
     }
     let (mut name, mut after) =
         word(after_group(rest, '<', '>').trim_start_matches(['*', '&', '!', ' ']).trim_start_matches("mut "));
@@ -181,9 +183,9 @@ fn script_member(code: &str) -> Option<&str> {
         !head.contains('.') && (has_body || rest.contains("): ") || rest == "(")
     } else {
         let value = rest[1..].trim_start().trim_start_matches("async ");
-        value.starts_with("function")
-            || (value.contains("=>") && !word(value).1.starts_with(['.', '('])
-                || value.starts_with('(') && value.contains("=>"))
+        // In `a = b.map(c => d)` the arrow belongs to an argument.
+        let is_arrow = value.contains("=>") && (value.starts_with('(') || !word(value).1.starts_with(['.', '(']));
+        is_arrow || value.starts_with("function")
     };
     is_function.then(|| last_word(head.trim_end_matches('?')))
 }
@@ -225,6 +227,14 @@ fn typed_member(code: &str, has_modifier: bool) -> Option<&str> {
     let is_declared =
         has_modifier || (rest.starts_with('(') && code.starts_with(|c| is_identifier_char(c) || c == '@' || c == '<'));
     (follows_type && is_declared && !before.contains('"')).then_some(name)
+}
+
+/// The macro in `API_EXPORT Name`, which is what follows `class`.
+pub(super) fn export_macro(text: &str) -> Option<&str> {
+    let (first, after) = word(text);
+    let (name, after) = word(after.trim_start());
+    let is_variable = after.starts_with(';') || after.contains('=');
+    (is_shouted(first) && !matches!(name, "" | "final") && !is_variable).then_some(first)
 }
 
 fn is_shouted(name: &str) -> bool {
