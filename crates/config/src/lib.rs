@@ -1,1 +1,26 @@
+//! config.yaml: reading it, checking it, laying a project's file over the user's, and choosing a route.
+//!
+//! Every mistake is reported with its file and line before anything runs. A project's file comes from a repository
+//! that may be a stranger's, so until it is trusted it can only tighten what the user's file says.
 
+mod error;
+mod file;
+mod layers;
+mod providers;
+mod route;
+mod settings;
+mod source;
+mod values;
+
+pub use error::ConfigError;
+pub use layers::Loader;
+pub use route::{Choice, RouteRequest};
+pub use settings::{Config, Limits, OnQuota, PolicySettings, Provider, Unattended, VerifySettings, WorkspaceSettings};
+
+/// The JSON Schema of config.yaml, for editors.
+pub fn schema() -> serde_json::Value {
+    schemars::schema_for!(file::File).to_value()
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,4 +1,5 @@
 use jiff::Timestamp;
+use url::Url;
 
 /// An error that can say how to fix it. The binary prints the fix after the cause.
 pub trait Hinted: std::error::Error {
@@ -23,6 +24,34 @@ pub enum ProviderError {
     /// The provider broke, or refused the request itself. Trying again would not help.
     #[error("{0}")]
     Protocol(String),
+}
+
+/// The same words, whichever provider talks to the model's server.
+impl ProviderError {
+    pub fn key_missing(variable: &str) -> Self {
+        Self::Auth { cause: format!("{variable} is not set"), fix: format!("export {variable} with your API key") }
+    }
+
+    pub fn key_refused(server: &Url, variable: Option<&str>, detail: &str) -> Self {
+        let server = server.origin().ascii_serialization();
+        match variable {
+            Some(variable) => Self::Auth {
+                cause: format!("{server} refused the key in {variable}: {detail}"),
+                fix: format!("set {variable} to a valid key"),
+            },
+            None => Self::Auth {
+                cause: format!("{server} wants a key, and none is configured: {detail}"),
+                fix: "export one, and name its variable as the provider's `api_key_env`".into(),
+            },
+        }
+    }
+
+    pub fn model_missing(provider: &str, server: &Url) -> Self {
+        Self::NotInstalled {
+            cause: format!("no model is named for {}", server.origin().ascii_serialization()),
+            fix: format!("set `providers.{provider}.model`, or pass --model"),
+        }
+    }
 }
 
 impl Hinted for ProviderError {

@@ -3,9 +3,8 @@ use std::path::PathBuf;
 
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite};
-use url::Url;
 
-use crate::{Action, Event, ProviderError, Secret, ToolCall, ToolOutput, ToolSpec};
+use crate::{Action, Event, HostPattern, ProviderError, Secret, ToolCall, ToolOutput, ToolSpec};
 
 /// All that a provider can do to the world.
 #[async_trait]
@@ -47,8 +46,8 @@ pub enum Lookup<'a> {
     Found(&'a str),
 }
 
-/// A program for the agent sandbox. It gets a private home and sees only what is named here, besides the system's
-/// own folders. The workspace is not among them.
+/// A program for the agent sandbox. It gets an empty home and a lasting `XDG_CACHE_HOME`, and besides the system's
+/// own folders sees only what is named here. The workspace looks empty to it.
 #[derive(Debug, Clone, Default)]
 pub struct Launch {
     pub program: PathBuf,
@@ -57,12 +56,12 @@ pub struct Launch {
     pub secrets: Vec<(String, Secret)>,
     /// Where the program is installed.
     pub read: Vec<PathBuf>,
-    /// Folders of the program's own, created when missing.
-    pub write: Vec<PathBuf>,
-    /// Public hosts that it may reach. `*.example.com` covers subdomains.
-    pub hosts: Vec<String>,
-    /// Addresses that the user configured, which may be local or private.
-    pub endpoints: Vec<Url>,
+    /// Files to put in its home first: a relative path and the content.
+    pub home_files: Vec<(PathBuf, String)>,
+    /// Its vendor's hosts, reached only at public addresses.
+    pub public_hosts: Vec<HostPattern>,
+    /// Hosts that the user named, which may be local or private.
+    pub configured_hosts: Vec<HostPattern>,
 }
 
 pub struct AgentProcess {
@@ -72,7 +71,10 @@ pub struct AgentProcess {
 }
 
 #[async_trait]
-pub trait ProcessHandle: Send {
+pub trait ProcessHandle: Send + Sync {
+    /// Waits for the program's own end, which its stdout does not show while a child of it holds that open.
+    async fn exited(&self);
+
     /// Gives the program a moment to exit by itself, then ends it and all that it started.
     async fn finish(self: Box<Self>) -> AgentExit;
 }

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -18,8 +18,8 @@ pub trait Provider: Send + Sync {
     fn capabilities(&self) -> Capabilities;
 
     /// Says whether it is installed and has a credential. Quick, and spends nothing: a credential that the vendor
-    /// will refuse still passes.
-    async fn probe(&self, vault: &dyn Vault) -> Result<Probe, ProviderError>;
+    /// will refuse still passes. A program inside `workspace` does not count, since an agent could have put it there.
+    async fn probe(&self, workspace: &Path, vault: &dyn Vault) -> Result<Probe, ProviderError>;
 
     async fn open(&self, spec: SessionSpec, host: Arc<dyn Host>) -> Result<Box<dyn Session>, ProviderError>;
 }

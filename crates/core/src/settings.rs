@@ -1,13 +1,16 @@
 use std::path::PathBuf;
+use std::time::Duration;
 
 use url::Url;
+
+use crate::HostPattern;
 
 /// One entry of the configuration's `providers`, checked.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct ProviderSettings {
     pub name: String,
     pub kind: ProviderType,
-    /// The wire format of `base_url`. Always set for the native type.
+    /// The wire format of `base_url`.
     pub api: Option<Api>,
     pub model: Option<String>,
     pub base_url: Option<Url>,
@@ -16,7 +19,7 @@ pub struct ProviderSettings {
     pub args: Vec<String>,
     /// Variables for the vendor's program. One without a value is copied from our environment.
     pub env: Vec<(String, Option<String>)>,
-    pub hosts: Vec<String>,
+    pub hosts: Vec<HostPattern>,
 }
 
 impl ProviderSettings {
@@ -57,4 +60,43 @@ pub enum Api {
     OpenaiChat,
     OpenaiResponses,
     Gemini,
+}
+
+/// The configuration's `sandbox`: what commands get beyond the defaults.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct SandboxSettings {
+    pub backend: Backend,
+    pub network: Vec<HostPattern>,
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+    /// Names of variables to pass on.
+    pub env: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]
+#[strum(serialize_all = "snake_case")]
+pub enum Backend {
+    #[default]
+    Auto,
+    Bubblewrap,
+    Landlock,
+    Container,
+    None,
+}
+
+/// What happens to processes that are still running at the end of a turn.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct BackgroundSettings {
+    /// How long they may take before the wait is announced.
+    pub grace: Duration,
+    /// How much longer they are waited for.
+    pub wait: Duration,
+    /// The time between TERM and KILL.
+    pub kill_after: Duration,
+}
+
+impl Default for BackgroundSettings {
+    fn default() -> Self {
+        Self { grace: Duration::from_secs(2), wait: Duration::from_secs(600), kill_after: Duration::from_secs(5) }
+    }
 }

@@ -1,0 +1,167 @@
+//! The keys of config.yaml. The comments here become the schema's descriptions.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_saphyr::Spanned;
+use shiftboss_core::{Api, Backend, HostPattern, ProviderType};
+use url::Url;
+
+use crate::values::{Dollars, Entries, List, ListOr, Optional, Variable};
+use crate::{OnQuota, Unattended};
+
+/// The configuration of shiftboss. Every key is optional.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[schemars(title = "shiftboss config.yaml")]
+pub struct File {
+    /// The provider to use when no route matches, or several in order of preference.
+    pub provider: List<String>,
+    /// Providers by name. An entry with a built-in name changes only the keys that it gives.
+    pub providers: Option<Entries<Option<ProviderEntry>>>,
+    /// The first route that matches a task decides its providers.
+    #[schemars(with = "Option<Vec<RouteEntry>>")]
+    pub routes: Option<Vec<Spanned<RouteEntry>>>,
+    /// What to do when a provider is out of quota. Default: next.
+    pub on_quota: Optional<OnQuota>,
+    /// What agents may do without asking.
+    pub policy: Option<PolicyEntry>,
+    /// What commands can see and reach.
+    pub sandbox: Option<SandboxEntry>,
+    /// The checks that decide whether the work is done. Plain text stands for `run`.
+    pub verify: ListOr<String, VerifyEntry>,
+    /// Processes that are still running at the end of a turn.
+    pub background: Option<BackgroundEntry>,
+    /// When a run stops unfinished.
+    pub limits: Option<LimitsEntry>,
+    /// How worktrees are prepared.
+    pub workspace: Option<WorkspaceEntry>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderEntry {
+    /// Our own model loop (native), or a vendor's CLI.
+    pub r#type: Optional<ProviderType>,
+    /// The wire format of the model's server. Default: openai-chat.
+    pub api: Optional<Api>,
+    /// The model to ask for.
+    pub model: Optional<String>,
+    /// The model's server, as that vendor's SDK takes it: with /v1 for OpenAI formats, without for the others.
+    pub base_url: Optional<Url>,
+    /// The name of the variable that holds the key.
+    pub api_key_env: Optional<Variable>,
+    /// The vendor's program. Default: found on PATH and in the usual places.
+    pub binary: Optional<String>,
+    /// More arguments for that program.
+    pub args: List<String>,
+    /// More variables for that program: names to pass on, or `NAME: value` for values that are not secret.
+    pub env: ListOr<Variable, Entries<Optional<String>>>,
+    /// More hosts that the program may reach.
+    pub hosts: List<HostPattern>,
+    /// How many runs may use this provider at once, across processes. Default: no limit.
+    pub max_parallel: Optional<NonZeroU32>,
+    /// Replaces the top-level `background` for this provider.
+    pub background: Option<BackgroundEntry>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct RouteEntry {
+    /// Every condition given must hold. Without any, the route always matches.
+    pub when: Option<WhenEntry>,
+    /// Providers in order of preference. Nothing outside the list is tried.
+    pub r#use: List<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WhenEntry {
+    /// A label given with --label.
+    pub label: List<String>,
+    /// A glob over the workspace's path. One that is not absolute may match its last parts.
+    pub repo: List<String>,
+    /// A regular expression to find in the task.
+    pub task: List<Regex>,
+    /// The language that most of the workspace's files are in.
+    pub language: List<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PolicyEntry {
+    /// Commands, `edit:PATH` or `read:PATH` to allow. `*` matches anything within one command.
+    pub allow: List<String>,
+    /// What to ask about first.
+    pub ask: List<String>,
+    /// What to refuse.
+    pub deny: List<String>,
+    /// What becomes of a question when nobody can answer it. Default: confine.
+    pub unattended: Optional<Unattended>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct SandboxEntry {
+    /// How commands are confined. Default: auto.
+    pub backend: Optional<Backend>,
+    /// Hosts that commands may reach, such as `pypi.org`, `*.example.com` or `localhost:5432`.
+    pub network: List<HostPattern>,
+    /// More paths that commands may read.
+    pub read: List<String>,
+    /// More paths that commands may write.
+    pub write: List<String>,
+    /// More variables to pass on to commands.
+    pub env: List<Variable>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct VerifyEntry {
+    /// The project's tests. Default: detected.
+    pub run: List<String>,
+    /// The project's linter, which must pass too.
+    pub lint: List<String>,
+    /// Paths that the agent must not change.
+    pub protect: List<String>,
+    /// How many times failing checks go back to the agent. Default: 3.
+    pub repairs: Optional<u32>,
+    /// Whether to find out which checks failed before the run. Default: true.
+    pub baseline: Optional<bool>,
+    /// How long each check may take. Default: 30m.
+    pub timeout: Optional<Duration>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct BackgroundEntry {
+    /// How long they may take before the wait is announced. Default: 2s.
+    pub grace: Optional<Duration>,
+    /// How much longer they are waited for. One that only listens is not waited for. Default: 10m.
+    pub wait: Optional<Duration>,
+    /// The time between TERM and KILL. Default: 5s.
+    pub kill_after: Optional<Duration>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitsEntry {
+    /// The agent's time; the checks have their own. Default: 1h.
+    pub time: Optional<Duration>,
+    /// Model requests. Default: 200.
+    pub turns: Optional<NonZeroU32>,
+    /// US dollars, where the model's price is known. Default: 10.
+    pub usd: Optional<Dollars>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct WorkspaceEntry {
+    /// Ignored files to copy into a worktree.
+    pub include: List<String>,
+    /// The command that installs a worktree's dependencies.
+    pub setup: Optional<String>,
+}
