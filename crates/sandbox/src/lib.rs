@@ -1,1 +1,27 @@
+//! The command sandbox, the agent sandbox, and the supervision of what runs in them.
+//!
+//! The two are siblings, never nested: commands have the workspace but no token, and a vendor's CLI has a token but no
+//! workspace. Each is started once per run with this program as its init, which forks a *warden* for every command.
+//! So a command costs a fork rather than a new sandbox, and a server that one command starts is there for the next.
+//! A warden is a subreaper: nothing that its command starts can leave its sight, and when the supervisor's end of its
+//! socket closes, for whatever reason, it kills them all.
 
+mod agent;
+mod backend;
+mod background;
+mod capture;
+mod egress;
+mod error;
+mod inside;
+mod layout;
+mod process;
+mod sandbox;
+mod wire;
+
+pub use capture::{Captured, Ending};
+pub use egress::Hosts;
+pub use error::SandboxError;
+pub use inside::run_if_init;
+pub use layout::{AgentPlan, CommandPlan};
+pub use process::{Invocation, Process};
+pub use sandbox::Sandbox;

@@ -1,0 +1,92 @@
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+
+use shiftboss_core::HostPattern;
+use url::Host;
+
+/// What may be reached from a sandbox.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Hosts {
+    /// Named by the user, so they may be on the local network or this machine.
+    pub configured: Vec<HostPattern>,
+    /// Reached only at public addresses, whatever their names resolve to.
+    pub public: Vec<HostPattern>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reach {
+    Anywhere,
+    PublicAddresses,
+}
+
+impl Hosts {
+    pub(crate) fn and(mut self, more: Self) -> Self {
+        self.configured.extend(more.configured);
+        self.public.extend(more.public);
+        self
+    }
+
+    /// Proxy variables change how some test suites behave, so they are set only when they lead somewhere.
+    pub(crate) fn need_proxy(&self) -> bool {
+        self.configured.iter().chain(&self.public).any(|pattern| pattern.loopback().is_none())
+    }
+
+    /// For each port of our loopback: where to listen inside a sandbox, and what to dial outside.
+    pub(crate) fn loopback_ports(&self) -> BTreeMap<SocketAddr, String> {
+        let forward = |(host, port): (&Host, u16)| {
+            let inside: IpAddr = match *host {
+                Host::Domain(_) => Ipv4Addr::LOCALHOST.into(),
+                Host::Ipv4(address) => address.into(),
+                Host::Ipv6(address) => address.into(),
+            };
+            (SocketAddr::new(inside, port), format!("{host}:{port}"))
+        };
+        self.configured.iter().filter_map(HostPattern::loopback).map(forward).collect()
+    }
+
+    pub(crate) fn reach(&self, host: &Host, port: u16) -> Option<Reach> {
+        if self.configured.iter().any(|pattern| !pattern.is_any() && pattern.matches(host, port)) {
+            return Some(Reach::Anywhere);
+        }
+        let mut all = self.configured.iter().chain(&self.public);
+        all.any(|pattern| pattern.matches(host, port)).then_some(Reach::PublicAddresses)
+    }
+}
+
+pub fn is_public(address: IpAddr) -> bool {
+    match address.to_canonical() {
+        IpAddr::V4(v4) => {
+            let [first, second, ..] = v4.octets();
+            let carrier_grade = first == 100 && (64..128).contains(&second);
+            let reserved = first == 0 || first >= 224;
+            !(v4.is_loopback() || v4.is_private() || v4.is_link_local() || carrier_grade || reserved)
+        }
+        // Global unicast is 2000::/3.
+        IpAddr::V6(v6) => v6.segments()[0] >> 13 == 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn local_and_private_addresses_are_not_public() {
+        let private =
+            ["127.0.0.1", "10.1.2.3", "169.254.1.1", "100.64.0.1", "0.0.0.0", "::1", "fd00::1", "::ffff:10.0.0.1"];
+        for address in private {
+            assert!(!is_public(address.parse().unwrap()), "{address}");
+        }
+        assert!(is_public("203.0.114.7".parse().unwrap()) && is_public("2001:db9::1".parse().unwrap()));
+    }
+
+    #[test]
+    fn only_a_host_that_the_user_named_may_be_private() {
+        let patterns = |names: &[&str]| names.iter().map(|name| name.parse().unwrap()).collect();
+        let hosts = Hosts { configured: patterns(&["nexus.corp", "*"]), public: patterns(&["pypi.org"]) };
+        let reach = |name| hosts.reach(&Host::parse(name).unwrap(), 443);
+        assert_eq!(reach("nexus.corp"), Some(Reach::Anywhere));
+        assert_eq!(reach("pypi.org"), Some(Reach::PublicAddresses));
+        assert_eq!(reach("router.lan"), Some(Reach::PublicAddresses));
+    }
+}

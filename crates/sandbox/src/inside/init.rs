@@ -1,0 +1,77 @@
+//! A sandbox's first process: forks a warden for each command, and ends everything when the supervisor goes.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io;
+use std::net::TcpListener;
+use std::os::fd::{AsFd, OwnedFd};
+
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{ForkResult, Pid, dup2_stdin, fork};
+
+use super::procs::{self, Table};
+use super::{adopt_orphans, readable, warden};
+use crate::wire::{self, FromInit, ToInit};
+
+pub fn serve() -> io::Result<()> {
+    let control = io::stdin().as_fd().try_clone_to_owned()?;
+    dup2_stdin(File::open("/dev/null")?)?;
+    // Commands run as the same user. This keeps them out of our memory and descriptors, and the wardens inherit it.
+    nix::sys::prctl::set_dumpable(false)?;
+    let outcome = supervise(control);
+    procs::kill_descendants();
+    outcome
+}
+
+fn supervise(control: OwnedFd) -> io::Result<()> {
+    let children = adopt_orphans()?;
+    let mut wardens = HashSet::new();
+    wire::send(&control, &FromInit::Ready, &[])?;
+    loop {
+        let [asked, child_ended] = readable([Some(control.as_fd()), Some(children.as_fd())])?;
+        if child_ended {
+            children.read_signal()?;
+            reap(&mut wardens);
+        }
+        if !asked {
+            continue;
+        }
+        match wire::receive(&control)? {
+            None => return Ok(()),
+            Some((ToInit::Listen(address), _)) => match TcpListener::bind(address) {
+                Ok(listener) => wire::send(&control, &FromInit::Listening, &[listener.as_fd()])?,
+                Err(error) => wire::send(&control, &FromInit::Failed(error.to_string()), &[])?,
+            },
+            // SAFETY: this process has one thread.
+            Some((ToInit::Spawn, descriptors)) => match unsafe { fork() } {
+                Ok(ForkResult::Child) => {
+                    drop((control, children));
+                    warden::run(descriptors);
+                }
+                Ok(ForkResult::Parent { child }) => drop(wardens.insert(child)),
+                // Dropping the descriptors tells the supervisor that the command did not run.
+                Err(_) => {}
+            },
+        }
+    }
+}
+
+/// A command can stop or kill its warden. Neither may leave its processes unwatched.
+fn reap(wardens: &mut HashSet<Pid>) {
+    loop {
+        match waitpid(None, Some(WaitPidFlag::WNOHANG | WaitPidFlag::WUNTRACED)) {
+            Ok(WaitStatus::Stopped(pid, _)) => drop(kill(pid, Signal::SIGCONT)),
+            Ok(WaitStatus::Exited(pid, _)) => drop(wardens.remove(&pid)),
+            Ok(WaitStatus::Signaled(pid, ..)) => {
+                wardens.remove(&pid);
+                let table = Table::read();
+                let orphans = table.children(Pid::this()).filter(|child| !wardens.contains(child));
+                for stray in orphans.flat_map(|orphan| table.family(orphan)) {
+                    let _ = kill(stray, Signal::SIGKILL);
+                }
+            }
+            _ => return,
+        }
+    }
+}

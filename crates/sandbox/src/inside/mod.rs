@@ -1,0 +1,45 @@
+//! The part of shiftboss that runs inside a sandbox. It has one thread, so it may fork.
+
+mod init;
+mod procs;
+mod warden;
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signalfd::{SfdFlags, SignalFd};
+
+pub(crate) const INIT_ARGUMENT: &str = "__sandbox-init";
+
+/// Never returns when this process was started as a sandbox's init. Call it first in `main`, before any thread starts.
+pub fn run_if_init() {
+    if std::env::args_os().nth(1).is_some_and(|argument| argument == INIT_ARGUMENT) {
+        let outcome = init::serve();
+        if let Err(error) = &outcome {
+            // The supervisor reads this stream for the cause.
+            eprintln!("{error}");
+        }
+        std::process::exit(outcome.is_err().into());
+    }
+}
+
+/// Makes this process the parent of every orphan below it, and returns what becomes readable when a child ends.
+fn adopt_orphans() -> io::Result<SignalFd> {
+    nix::sys::prctl::set_child_subreaper(true)?;
+    // With every signal blocked, a command's stray `kill` does not end its own supervision.
+    SigSet::all().thread_block()?;
+    Ok(SignalFd::with_flags(&SigSet::from(Signal::SIGCHLD), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?)
+}
+
+/// Waits until something is readable or closed, and says which.
+fn readable<const N: usize>(sources: [Option<BorrowedFd<'_>>; N]) -> io::Result<[bool; N]> {
+    let mut polled: Vec<_> = sources.iter().flatten().map(|fd| PollFd::new(fd.as_fd(), PollFlags::POLLIN)).collect();
+    match poll(&mut polled, PollTimeout::NONE) {
+        Ok(_) | Err(nix::Error::EINTR) => {}
+        Err(error) => return Err(error.into()),
+    }
+    let mut answers = polled.iter().map(|fd| fd.any().unwrap_or(true));
+    Ok(sources.map(|source| source.is_some() && answers.next() == Some(true)))
+}

@@ -1,0 +1,50 @@
+//! The agent sandbox: a vendor's program, its token and its vendor's hosts, but nothing of the workspace.
+//!
+//! With the workspace out of sight, none of a repository's hooks, plugins or MCP files can run beside the token,
+//! whatever the program's next version decides to load.
+
+use std::path::Path;
+
+use shiftboss_core::{Backend, Dirs, Launch};
+
+use super::{Access, Layout, system};
+use crate::{Hosts, SandboxError};
+
+pub struct AgentPlan<'a> {
+    pub workspace: &'a Path,
+    pub dirs: &'a Dirs,
+    pub backend: Backend,
+    /// Names the cache that this kind of program keeps between runs.
+    pub vendor: &'a str,
+    /// A folder for its home, which the caller removes afterwards.
+    pub home: &'a Path,
+}
+
+impl AgentPlan<'_> {
+    pub(crate) fn layout(&self, launch: &Launch) -> Result<Layout, SandboxError> {
+        let cache = self.dirs.cache.join("agents").join(self.vendor);
+        Dirs::create_private(&cache)?;
+        Dirs::create_private(self.home)?;
+        for (name, content) in &launch.home_files {
+            let file = self.home.join(name);
+            Dirs::create_private(file.parent().unwrap_or(self.home))?;
+            std::fs::write(file, content)?;
+        }
+
+        let mut layout = Layout::new(self.workspace, &self.dirs.home);
+        layout.grants.insert(self.workspace.to_owned(), Access::Empty);
+        for path in launch.read.iter().chain([&launch.program]) {
+            layout.reveal(path);
+        }
+        layout.set(self.home, Access::Write);
+        layout.set(&cache, Access::Write);
+        layout.set_env("HOME", self.home);
+        layout.set_env("XDG_CACHE_HOME", cache);
+        layout.set_env("PATH", system::DEFAULT_PATH);
+        for (name, value) in &launch.env {
+            layout.set_env(name, value);
+        }
+        layout.hosts = Hosts { configured: launch.configured_hosts.clone(), public: launch.public_hosts.clone() };
+        Ok(layout)
+    }
+}
