@@ -1,0 +1,84 @@
+use super::*;
+
+struct Project {
+    _root: tempfile::TempDir,
+    dirs: Dirs,
+    workspace: PathBuf,
+}
+
+impl Project {
+    fn new(script: &str) -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let home = root.path().canonicalize().unwrap();
+        let dirs = Dirs { config: home.join("config"), state: home.join("state"), cache: home.join("cache"), home };
+        let project = Self { workspace: dirs.home.join("project"), dirs, _root: root };
+        fs::create_dir(&project.workspace).unwrap();
+        project.sh(script);
+        project
+    }
+
+    fn sh(&self, script: &str) {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", script]).current_dir(&self.workspace).env("GIT_CONFIG_GLOBAL", "/dev/null");
+        assert!(shell.status().unwrap().success(), "{script}");
+    }
+
+    fn changes_by(&self, script: &str) -> Vec<String> {
+        let mut checkpointer = Checkpointer::claim(&self.dirs, &self.workspace).unwrap();
+        let base = checkpointer.take_base().unwrap();
+        self.sh(script);
+        let last = checkpointer.take().unwrap();
+        let changes = checkpointer.checkpoints.changes(&base, &last).unwrap();
+        changes.iter().map(|change| format!("{:?} {}", change.kind, change.path.display())).collect()
+    }
+}
+
+#[test]
+fn a_plain_folder_shows_its_changes_without_litter() {
+    let project = Project::new("echo 1 > a; echo 1 > b; echo 1 > same; mkdir d e; echo 1 > d/x; echo 1 > e/x");
+    let script =
+        "echo 2 > a; rm b; touch same; echo > 'é x'; mkdir __pycache__; echo > __pycache__/a.pyc; rm -r d; ln -s e d";
+    assert_eq!(project.changes_by(script), ["Modified a", "Deleted b", "Added d", "Deleted d/x", "Added é x"]);
+}
+
+#[test]
+fn tracked_files_count_even_when_ignored_and_nested_repositories_count_too() {
+    let project = Project::new(
+        "git init -q; echo '*.log' > .gitignore; echo 1 > kept.log; git add -f kept.log; echo mine > .git/info/exclude; \
+         git init -q nested; echo 1 > nested/a",
+    );
+    let script = "echo 2 > kept.log; echo > other.log; echo > mine; echo 2 > nested/a; echo > nested/b";
+    assert_eq!(project.changes_by(script), ["Modified kept.log", "Modified nested/a", "Added nested/b"]);
+    project.sh("echo nested >> .gitignore");
+    assert_eq!(project.changes_by("echo 3 > nested/a"), [""; 0]);
+}
+
+#[test]
+fn a_repository_s_filters_and_monitor_never_run_and_line_endings_are_kept() {
+    let project = Project::new(
+        "git init -q; git config core.fsmonitor 'touch ran'; git config filter.f.clean 'touch ran'; \
+         echo '* filter=f text=auto' > .gitattributes; printf 'a\\n' > file",
+    );
+    assert_eq!(project.changes_by("printf 'a\\r\\n' > file"), ["Modified file"]);
+    assert!(!project.workspace.join("ran").exists());
+}
+
+#[test]
+fn a_huge_file_is_noticed_without_being_stored() {
+    let project = Project::new("truncate -s 20G data");
+    assert_eq!(project.changes_by("true"), [""; 0]);
+    assert_eq!(project.changes_by("echo >> data"), ["Modified data"]);
+}
+
+#[test]
+fn what_the_checks_create_stays_out_until_something_else_changes_it() {
+    let project = Project::new("echo 1 > a");
+    let mut checkpointer = Checkpointer::claim(&project.dirs, &project.workspace).unwrap();
+    assert!(matches!(Checkpointer::claim(&project.dirs, &project.workspace), Err(StoreError::WorkspaceBusy(_))));
+    let base = checkpointer.take_base().unwrap();
+    project.sh("echo 1 > report.xml");
+    assert_eq!(checkpointer.take_after_checks(&base).unwrap(), base);
+    assert_eq!(checkpointer.take().unwrap(), base);
+    project.sh("echo edited > report.xml");
+    assert_ne!(checkpointer.take().unwrap(), base);
+}

@@ -1,0 +1,68 @@
+//! Runs the git program without anyone's hooks, filters or monitors.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+use crate::StoreError;
+
+/// Git in `directory`, with none of our environment but what finds the user's global ignore file.
+pub fn git(directory: &Path) -> Command {
+    let mut command = Command::new(program(directory));
+    let kept = ["HOME", "XDG_CONFIG_HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
+    command.env_clear().envs(kept).env("LC_ALL", "C").current_dir(directory);
+    command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false"]);
+    // Ctrl-C is ours to handle, and the last checkpoint is taken after it.
+    command.process_group(0);
+    command
+}
+
+/// Found once, before any agent has run, and never in the workspace: a virtual environment there is often on PATH.
+fn program(workspace: &Path) -> &'static OsStr {
+    static PROGRAM: OnceLock<OsString> = OnceLock::new();
+    PROGRAM.get_or_init(|| {
+        let mut found = which::which_all_global("git").into_iter().flatten();
+        let outside = |path: &PathBuf| path.is_absolute() && (workspace == "/" || !path.starts_with(workspace));
+        found.find(outside).map_or_else(|| "/usr/bin/git".into(), PathBuf::into_os_string)
+    })
+}
+
+/// Returns what it prints, or its complaint as the error.
+pub fn run(mut command: Command, arguments: &[&str], input: &[u8]) -> Result<Vec<u8>, StoreError> {
+    command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound => StoreError::NoGit,
+        _ => error.into(),
+    })?;
+    let stdin = child.stdin.take().filter(|_| !input.is_empty());
+    let output = std::thread::scope(|scope| {
+        if let Some(mut stdin) = stdin {
+            scope.spawn(move || stdin.write_all(input));
+        }
+        child.wait_with_output()
+    })?;
+    if output.status.success() {
+        return Ok(output.stdout);
+    }
+    let message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    Err(StoreError::Git { command: arguments[0].to_owned(), message })
+}
+
+/// Splits the output of a `-z` option.
+pub fn paths(output: &[u8]) -> impl Iterator<Item = &Path> {
+    output.split(|&byte| byte == 0).filter(|path| !path.is_empty()).map(|path| Path::new(OsStr::from_bytes(path)))
+}
+
+/// The input for a `-z --stdin` option.
+pub fn path_list<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect()
+}
+
+/// Whether the repository at `root` ignores the folder `inside`.
+pub fn is_ignored(root: &Path, inside: &Path) -> bool {
+    run(git(root), &["check-ignore", "--no-index", "-z", "--stdin"], &path_list([&inside.to_owned()])).is_ok()
+}

@@ -1,0 +1,100 @@
+//! Appends one run's events, on a thread of its own so that the run never waits for the disk.
+
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::{Mutex, PoisonError};
+use std::thread::JoinHandle;
+
+use jiff::Timestamp;
+use rusqlite::{Connection, TransactionBehavior, params};
+use shiftboss_core::Event;
+
+use crate::{Lock, StoreError, Tree};
+
+pub struct Journal {
+    run: String,
+    folder: PathBuf,
+    entries: Sender<Entry>,
+    writer: Mutex<Option<JoinHandle<Result<(), StoreError>>>>,
+    lock: Mutex<Option<Lock>>,
+}
+
+enum Entry {
+    Event(Timestamp, Box<Event>),
+    Checkpoint(Tree),
+    End,
+}
+
+impl Journal {
+    pub(crate) fn open(
+        connection: Connection,
+        number: i64,
+        run: String,
+        folder: PathBuf,
+        lock: Lock,
+    ) -> std::io::Result<Self> {
+        let (entries, received) = channel();
+        let writer =
+            std::thread::Builder::new().name("journal".into()).spawn(move || write(connection, number, &received))?;
+        Ok(Self { run, folder, entries, writer: Some(writer).into(), lock: Some(lock).into() })
+    }
+
+    pub fn run(&self) -> &str {
+        &self.run
+    }
+
+    /// A private folder that lasts until the journal is closed.
+    pub fn scratch(&self) -> &Path {
+        &self.folder
+    }
+
+    /// A failure to write is reported by [`Journal::close`].
+    pub fn append(&self, event: &Event) {
+        let _ = self.entries.send(Entry::Event(Timestamp::now(), Box::new(event.clone())));
+    }
+
+    /// The first checkpoint is the run's base.
+    pub fn checkpoint(&self, tree: &Tree) {
+        let _ = self.entries.send(Entry::Checkpoint(tree.clone()));
+    }
+
+    /// Waits until everything is written.
+    pub fn close(&self) -> Result<(), StoreError> {
+        let _ = self.entries.send(Entry::End);
+        let writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let written =
+            writer.map_or(Ok(()), |writer| writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        let _ = std::fs::remove_dir_all(&self.folder);
+        self.lock.lock().unwrap_or_else(PoisonError::into_inner).take();
+        written
+    }
+}
+
+fn write(mut connection: Connection, run: i64, entries: &Receiver<Entry>) -> Result<(), StoreError> {
+    let mut seq = 0_i64;
+    while let Ok(first) = entries.recv() {
+        let batch: Vec<Entry> = std::iter::once(first).chain(entries.try_iter()).collect();
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        for entry in &batch {
+            match entry {
+                Entry::Event(at, event) => {
+                    seq += 1;
+                    let mut insert = transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?)")?;
+                    insert.execute(params![run, seq, at.as_millisecond(), serde_json::to_string(event)?])?;
+                    if let Event::Result(result) = &**event {
+                        let update = "UPDATE runs SET result = ? WHERE number = ?";
+                        transaction.execute(update, params![serde_json::to_string(result)?, run])?;
+                    }
+                }
+                Entry::Checkpoint(Tree(tree)) => {
+                    let update =
+                        "UPDATE runs SET base_tree = coalesce(base_tree, ?1), last_tree = ?1 WHERE number = ?2";
+                    transaction.execute(update, params![tree, run])?;
+                }
+                Entry::End => return Ok(transaction.commit()?),
+            }
+        }
+        transaction.commit()?;
+    }
+    Ok(())
+}

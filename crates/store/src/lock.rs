@@ -1,0 +1,36 @@
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::Path;
+
+use shiftboss_core::Dirs;
+
+/// A lock between processes. The kernel releases it when its holder dies, so it is never stale.
+#[derive(Debug)]
+pub struct Lock(#[expect(dead_code, reason = "held, not read")] File);
+
+impl Lock {
+    /// `None` when someone else holds it.
+    pub fn try_take(path: &Path) -> io::Result<Option<Self>> {
+        let file = open(path)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        }
+    }
+
+    pub(crate) fn take(path: &Path) -> io::Result<Self> {
+        let file = open(path)?;
+        file.lock()?;
+        Ok(Self(file))
+    }
+
+    pub(crate) fn is_held(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    Dirs::create_private(path.parent().unwrap_or(path))?;
+    File::options().create(true).append(true).open(path)
+}
