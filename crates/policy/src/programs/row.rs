@@ -91,8 +91,8 @@ impl Row {
 
 /// Whether a script or target is, by its name, a build, a test or a lint: `test:unit`, but not `build-and-deploy`.
 fn is_check_name(name: &str) -> bool {
-    const CHECKS: &str = "test* *test check* lint* build compile* assemble* typecheck tsc fmt format verify validate vet \
-        clippy eslint prettier jest mocha mypy ruff spotless* ktlint* detekt* stylelint rubocop analyze";
+    const CHECKS: &str = "test* *test check* lint* build compile* assemble* typecheck tsc fmt format verify validate \
+        vet clippy eslint prettier jest mocha mypy ruff spotless* ktlint* detekt* stylelint rubocop analyze";
     // These only say so on their own: `kill-all` is no check.
     const WHOLE_NAMES: &str = "all types unit integration e2e spec cov cover coverage bench benchmark doc docs";
     const RISKS: &str = "*deploy* *publish* *push* *install* *upload* *clean* *reset* *drop* *migrat* *docker* *purge* \

@@ -52,12 +52,24 @@ pub(super) fn parse(text: &str) -> Result<ast::Program, Refusal> {
         if tokens.len() > MOST_TOKENS || nests_too_deep(&tokens) {
             return Err(Refusal::TooComplex);
         }
-        if is_misread(&text, &tokens) {
+        if loses_text(&text, &tokens) || is_misread(&text, &tokens) {
             return Err(Refusal::Unparsable);
         }
         parse_tokens(&separate_subshells(tokens), &options).map_err(|_| Refusal::Unparsable)
     })
     .unwrap_or(Err(Refusal::Unparsable))
+}
+
+/// Whether anything but blanks and comments is in no token. Some here-documents make the tokenizer drop whole words.
+fn loses_text(text: &str, tokens: &[Token]) -> bool {
+    let mut left: Vec<char> = text.chars().collect();
+    for span in tokens.iter().map(Token::location) {
+        let covered = left.get_mut(span.start.index..span.end.index).unwrap_or_default();
+        covered.iter_mut().filter(|c| **c != '\n').for_each(|c| *c = ' ');
+    }
+    let mut first_of_each_line =
+        left.split(|c| *c == '\n').filter_map(|line| line.iter().find(|c| !" \t\\".contains(**c)));
+    first_of_each_line.any(|c| *c != '#')
 }
 
 /// Looks for the places where brush-parser 0.4 parts ways with bash.

@@ -23,8 +23,9 @@ fn for_all<Input: Strategy>(cases: u32, inputs: Input, check: impl Fn(Input::Val
 
 #[test]
 fn shell_soup_gets_a_prompt_answer() {
-    let fragments = "$(~)~(~((~))~${~}~{~$((~$[~]~[[ ~ ]]~`~'~\"~\\~<<~<<-~<<<~E~''~\"\"~\n~ ~  ~\t~;~;;~&~|~>~<~#~$~$'~,~..~=~é~*~\
-        case ~ in ~esac~if ~then ~fi~for ~do ~done~f~99999999999~ls ~cd ~sh -c ~eval ~find ~-exec ~xargs ~git ~-C ~env ~-~--~sed ";
+    let fragments = "$(~)~(~((~))~${~}~{~$((~$[~]~[[ ~ ]]~`~'~\"~\\~<<~<<-~<<<~E~''~\"\"~\n~ ~  ~\t~\
+        ;~;;~&~|~>~<~#~$~$'~,~..~=~é~*~case ~ in ~esac~if ~then ~fi~for ~do ~done~f~99999999999~\
+        ls ~cd ~sh -c ~eval ~find ~-exec ~xargs ~git ~-C ~env ~-~--~sed ";
     let soup = prop::collection::vec(select(fragments.split('~').collect::<Vec<_>>()), 0..16);
     let fixture = Fixture::new();
     for_all(5_000, soup, |parts| {

@@ -4,8 +4,8 @@ use crate::programs::row::Class::*;
 use crate::programs::row::{Row, row};
 
 /// The checks that come from npm, under the name of their package.
-pub(crate) const NODE_TOOLS: &str = "tsc vue-tsc svelte-check jest vitest mocha ava tap eslint prettier stylelint biome \
-    oxlint playwright cypress next vite webpack rollup esbuild ng nx turbo astro markdownlint pyright knip";
+pub(crate) const NODE_TOOLS: &str = "tsc vue-tsc svelte-check jest vitest mocha ava tap eslint prettier stylelint \
+    biome oxlint playwright cypress next vite webpack rollup esbuild ng nx turbo astro markdownlint pyright knip";
 
 #[rustfmt::skip]
 pub(super) const ROWS: &[Row] = &[
