@@ -192,7 +192,7 @@ fn replace(place: &mut Vec<String>, mut given: Vec<String>) {
 /// sandbox. A key that is added later is therefore ignored until it is listed here.
 fn undo_loosening(config: &mut Config, before: Config, file: &File) {
     let wanted = std::mem::replace(config, before);
-    config.policy.ask = wanted.policy.ask;
+    config.policy.untrusted_ask = wanted.policy.ask[config.policy.ask.len()..].to_vec();
     config.policy.deny = wanted.policy.deny;
     config.policy.unattended = config.policy.unattended.max(wanted.policy.unattended);
     config.limits.time = config.limits.time.min(wanted.limits.time);

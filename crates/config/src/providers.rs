@@ -33,11 +33,13 @@ pub fn built_in() -> Vec<Provider> {
             ..native("ollama", Api::OpenaiChat, None)
         },
     ];
-    settings.into_iter().map(plain).collect()
+    settings.into_iter().map(Provider::from).collect()
 }
 
-fn plain(settings: ProviderSettings) -> Provider {
-    Provider { settings, max_parallel: None, background: BackgroundChanges::default(), configured: false }
+impl From<ProviderSettings> for Provider {
+    fn from(settings: ProviderSettings) -> Self {
+        Self { settings, max_parallel: None, background: BackgroundChanges::default(), configured: false }
+    }
 }
 
 /// Lays `entry` over the provider of that name, unless it gives another type.
@@ -54,7 +56,7 @@ pub fn apply(
     let known = providers.iter().position(|provider| provider.settings.name.eq_ignore_ascii_case(&name));
     let mut provider = match (known.map(|at| providers.remove(at)), entry.r#type.get()?) {
         (Some(known), kind) if kind.is_none_or(|kind| kind == known.settings.kind) => known,
-        (_, Some(kind)) => plain(ProviderSettings::new(&name, kind)),
+        (_, Some(kind)) => ProviderSettings::new(&name, kind).into(),
         (_, None) => {
             let hint = format!("add `type:` with one of {}", ProviderType::VARIANTS.join(", "));
             return Err(ConfigError::at(key.line, format!("the provider `{name}` has no type")).with_hint(hint));

@@ -36,6 +36,13 @@ pub struct Provider {
 }
 
 impl Config {
+    /// What to tell the user when part of the project's file was ignored.
+    pub fn untrusted_notice(&self) -> Option<String> {
+        let keys = self.ignored.join(", ");
+        (!keys.is_empty())
+            .then(|| format!("ignored in .shiftboss/config.yaml until you read it and run `shiftboss trust`: {keys}"))
+    }
+
     pub fn background_for(&self, provider: &Provider) -> BackgroundSettings {
         provider.background.over(self.background)
     }
@@ -71,6 +78,8 @@ pub enum OnQuota {
 pub struct PolicySettings {
     pub allow: Vec<String>,
     pub ask: Vec<String>,
+    /// Kept apart, because an ask rule of the user's may soften a default denial and these must not.
+    pub untrusted_ask: Vec<String>,
     pub deny: Vec<String>,
     pub unattended: Unattended,
 }

@@ -64,3 +64,9 @@ impl Hinted for ProviderError {
         }
     }
 }
+
+impl Hinted for std::io::Error {
+    fn hint(&self) -> Option<String> {
+        None
+    }
+}

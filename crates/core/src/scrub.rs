@@ -30,6 +30,15 @@ impl Scrubber {
         })
     }
 
+    /// Leaves bytes that are not UTF-8 as they are.
+    pub fn scrub_bytes(&self, bytes: &[u8]) -> Vec<u8> {
+        bytes.utf8_chunks().flat_map(|chunk| [self.scrub(chunk.valid()).as_bytes(), chunk.invalid()].concat()).collect()
+    }
+
+    pub fn finds_in(&self, text: &str) -> bool {
+        self.known().iter().any(|secret| text.contains(secret))
+    }
+
     /// Scrubs every string in `value`, and says whether any changed.
     pub fn scrub_json(&self, value: &mut Value) -> bool {
         match value {

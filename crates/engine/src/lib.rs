@@ -1,1 +1,72 @@
+//! Takes a task from routing to verdict.
+//!
+//! ```text
+//! task ─ route ─ checkpoint ─ context ─ provider turn ─ settle background work ─ checks ─ verdict
+//!                                            ▲                                     │
+//!                                            └─────────────── repair ◄─────────────┘
+//! ```
+//!
+//! The verdict comes from the checkpoints and the checks. Nothing that the agent says has a part in it.
 
+mod budget;
+mod checks;
+mod error;
+mod host;
+mod prompts;
+mod reporter;
+mod review;
+mod routing;
+mod run;
+mod setup;
+mod tracker;
+mod turns;
+mod vault;
+mod verdict;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use error::EngineError;
+pub use setup::workspace_of;
+use shiftboss_config::Config;
+use shiftboss_core::{CancellationToken, Dirs, Event, Provider, ProviderError, ProviderSettings, Scrubber};
+use shiftboss_tools::Approver;
+
+/// Makes the provider for some settings. The engine itself knows none.
+pub type Registry = fn(&ProviderSettings) -> Result<Box<dyn Provider>, ProviderError>;
+
+/// One workspace under one configuration.
+pub struct Engine {
+    pub dirs: Dirs,
+    /// A real path.
+    pub workspace: PathBuf,
+    pub config: Config,
+    pub registry: Registry,
+    pub scrubber: Scrubber,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Task {
+    pub text: String,
+    /// Instead of the routes.
+    pub providers: Vec<String>,
+    pub model: Option<String>,
+    pub labels: Vec<String>,
+    /// A question: the workspace cannot be written, and no checks run.
+    pub read_only: bool,
+    pub tests_may_change: bool,
+}
+
+/// Whoever follows a run.
+pub struct Audience {
+    /// Gets every event in order, with secrets scrubbed.
+    pub observer: Box<dyn Fn(&Event) + Send + Sync>,
+    /// `None` for an unattended run.
+    pub approver: Option<Arc<dyn Approver>>,
+    pub cancel: CancellationToken,
+}
+
+/// Runs blocking work off the async threads.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}

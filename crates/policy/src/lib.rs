@@ -23,7 +23,7 @@ mod wildcard;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
-use shiftboss_core::Action;
+use shiftboss_core::{Action, Decision};
 
 use crate::checks::Checks;
 use crate::files::{Access, Files};
@@ -45,6 +45,8 @@ pub struct Setup {
     pub allow: Vec<String>,
     /// The user's rules that ask.
     pub ask: Vec<String>,
+    /// Ask rules from a project that is not trusted. Unlike the user's, they never soften a denial.
+    pub untrusted_ask: Vec<String>,
     /// The user's rules that deny.
     pub deny: Vec<String>,
     /// The project's own check lines, allowed as written and with extra harmless arguments.
@@ -66,12 +68,18 @@ pub struct Policy {
     read_only: bool,
     /// A malformed ask or deny rule. Skipping it would allow what the user meant to stop.
     broken_rule: Option<String>,
+    /// The same policy without the untrusted rules, when there are any. Its denials stand.
+    trusted: Option<Box<Policy>>,
 }
 
 impl Policy {
     /// Builds the policy. While an ask or deny rule fails [`check_rule`], everything is denied.
-    pub fn new(setup: Setup) -> Self {
+    pub fn new(mut setup: Setup) -> Self {
+        let untrusted = std::mem::take(&mut setup.untrusted_ask);
+        let trusted = (!untrusted.is_empty()).then(|| Box::new(Self::new(setup.clone())));
+        setup.ask.extend(untrusted);
         Self {
+            trusted,
             files: Files::new(&setup),
             commands: CommandRules::new(&setup),
             checks: Checks::new(&setup.checks),
@@ -80,8 +88,17 @@ impl Policy {
         }
     }
 
+    /// The workspace's canonical path.
+    pub fn workspace(&self) -> &Path {
+        &self.files.workspace
+    }
+
     /// Judges one action. Never panics, and never allows what is broken, unparsable, too long or too deep.
     pub fn judge(&self, action: &Action) -> Judgement {
+        let trusted = self.trusted.as_ref().map(|policy| policy.judge(action));
+        if let Some(denial) = trusted.filter(|judgement| judgement.decision == Decision::Deny) {
+            return denial;
+        }
         catch_unwind(AssertUnwindSafe(|| self.examine(action)))
             .unwrap_or_else(|_| Report::forbidden("the policy broke on this input; write it more simply"))
             .conclude()

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use shiftboss_core::text::clip_middle;
-use shiftboss_core::{AgentExit, AgentProcess, BackgroundSettings, Launch, ProcessHandle};
+use shiftboss_core::{AgentExit, AgentProcess, Launch, ProcessHandle};
 use tokio::net::unix::pipe;
 use tokio::time::timeout;
 
@@ -18,7 +18,7 @@ const TIME_TO_EXIT: Duration = Duration::from_millis(500);
 
 impl AgentPlan<'_> {
     pub async fn launch(&self, launch: Launch) -> Result<AgentProcess, SandboxError> {
-        let sandbox = Sandbox::start(self.backend, self.layout(&launch)?, BackgroundSettings::default()).await?;
+        let sandbox = Sandbox::start(self.backend, self.layout(&launch)?, TIME_TO_EXIT).await?;
         let mut invocation = Invocation::new([launch.program]);
         invocation.argv.extend(launch.args.into_iter().map(Into::into));
         invocation.env.extend(launch.secrets.iter().map(|(name, secret)| (name.into(), secret.expose().into())));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, PoisonError};
 use std::time::{Duration, Instant};
 
-use shiftboss_core::{BackgroundState, CancellationToken};
+use shiftboss_core::{BackgroundSettings, BackgroundState, CancellationToken};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 
@@ -26,6 +26,7 @@ impl Sandbox {
     /// Afterwards nothing is running that could change the workspace.
     pub async fn settle(
         &self,
+        settings: BackgroundSettings,
         cancel: &CancellationToken,
         mut report: impl FnMut(BackgroundState, Vec<String>),
     ) -> Vec<String> {
@@ -39,14 +40,14 @@ impl Sandbox {
                 job.listens && cpu_times.get(&job.pid).is_some_and(|&before| job.cpu_time < before + BUSY_TICKS)
             };
             let working: Vec<String> = jobs.iter().filter(|job| !at_rest(job)).map(|job| job.command.clone()).collect();
-            let past_grace = started.elapsed().checked_sub(self.background.grace);
+            let past_grace = started.elapsed().checked_sub(settings.grace);
             if working.is_empty() || cancel.is_cancelled() {
                 break jobs;
             }
             if past_grace.is_some() && !std::mem::replace(&mut announced, true) {
                 report(BackgroundState::Waiting, working);
             }
-            if past_grace.is_some_and(|waited| waited >= self.background.wait) {
+            if past_grace.is_some_and(|waited| waited >= settings.wait) {
                 break jobs;
             }
             cpu_times = jobs.iter().map(|job| (job.pid, job.cpu_time)).collect();
@@ -59,8 +60,7 @@ impl Sandbox {
 
         let mut endings = JoinSet::new();
         for process in leftovers {
-            let kill_after = self.background.kill_after;
-            endings.spawn(async move { process.terminate(kill_after).await });
+            endings.spawn(async move { process.terminate(settings.kill_after).await });
         }
         endings.join_all().await;
 

@@ -35,6 +35,34 @@ pub struct Captured {
     pub refused_hosts: Vec<String>,
 }
 
+impl Captured {
+    /// When the sandbox seems to be why it failed: what stopped it, and the setting that would allow it.
+    pub fn sandbox_hint(&self) -> Option<String> {
+        const NO_NETWORK: &[&str] = &[
+            "Could not resolve host",
+            "Couldn't resolve host",
+            "Temporary failure in name resolution",
+            "Network is unreachable",
+            "network is unreachable",
+            "EAI_AGAIN",
+            "ENETUNREACH",
+            "dial tcp: lookup",
+        ];
+        if !self.refused_hosts.is_empty() {
+            let hosts = self.refused_hosts.join(", ");
+            return Some(format!(
+                "the sandbox refused a connection; the user can allow it with `sandbox.network: [{hosts}]`"
+            ));
+        }
+        let says = |signs: &[&str]| self.code != 0 && signs.iter().any(|sign| self.output.contains(sign));
+        if says(NO_NETWORK) {
+            return Some("the sandbox has no network; the user can open hosts with `sandbox.network`".into());
+        }
+        says(&["Read-only file system", "read-only file system"])
+            .then(|| "the sandbox keeps that path read-only; the user can open paths with `sandbox.write`".into())
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Ending {
     Exited,
@@ -63,7 +91,7 @@ impl Sandbox {
             () = cancel.cancelled() => Ending::Cancelled,
         };
         if ending != Ending::Exited {
-            process.terminate(self.background.kill_after).await;
+            process.terminate(self.kill_after).await;
         }
         let code = if ending == Ending::TimedOut { TIMED_OUT } else { process.exited().await };
         output.wait_for_end(if process.is_gone() { LAST_WORDS } else { DRAIN }).await;

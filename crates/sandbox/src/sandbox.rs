@@ -6,7 +6,7 @@ use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use shiftboss_core::{Backend, BackgroundSettings};
+use shiftboss_core::Backend;
 use tokio::process::Child;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
@@ -26,7 +26,7 @@ pub struct Sandbox {
     layout: Layout,
     control: Channel,
     init: tokio::sync::Mutex<Child>,
-    pub(crate) background: BackgroundSettings,
+    pub(crate) kill_after: Duration,
     pub(crate) leftovers: Mutex<Vec<Arc<Process>>>,
     forwards: JoinSet<()>,
     _scratch: Option<tempfile::TempDir>,
@@ -35,13 +35,13 @@ pub struct Sandbox {
 impl Sandbox {
     /// Starts the sandbox in which an agent's commands and the project's checks run.
     pub async fn for_commands(plan: &CommandPlan<'_>) -> Result<Self, SandboxError> {
-        Self::start(plan.settings.backend, plan.layout()?, plan.background).await
+        Self::start(plan.settings.backend, plan.layout()?, plan.kill_after).await
     }
 
     pub(crate) async fn start(
         backend: Backend,
         mut layout: Layout,
-        background: BackgroundSettings,
+        kill_after: Duration,
     ) -> Result<Self, SandboxError> {
         let Launcher { backend, mut command, scratch, fix } = backend::launcher(backend, &mut layout)?;
         let (ours, theirs) = wire::pair()?;
@@ -64,7 +64,7 @@ impl Sandbox {
             layout,
             control,
             init: init.into(),
-            background,
+            kill_after,
             leftovers: Mutex::default(),
             forwards: JoinSet::new(),
             _scratch: scratch,

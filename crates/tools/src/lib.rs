@@ -1,1 +1,80 @@
+//! The tools that every provider is given. This is the one place where an agent's wish becomes an action.
+//!
+//! A call passes the [`Gate`] first. Commands then run in the command sandbox. File tools run in this process, so they
+//! open files only beneath the workspace and never through a link, whatever a command does meanwhile.
 
+mod command;
+mod edit;
+mod files;
+mod gate;
+mod lookup;
+mod read;
+mod specs;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use edit::unified_diff;
+pub use files::Files;
+pub use gate::{Answer, Approver, Gate, Question, Unanswered};
+pub use lookup::SharedIndex;
+use shiftboss_core::text::{clip_middle, nearest};
+use shiftboss_core::{CancellationToken, Event, Scrubber, ToolCall, ToolOutput, ToolSpec};
+use shiftboss_sandbox::Sandbox;
+pub use specs::{may_write, specs};
+
+use crate::specs::Arguments;
+
+/// Where events go.
+pub type Emit = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// The error is for the model to read.
+type ToolResult<T = String> = Result<T, String>;
+
+pub struct Toolbox {
+    pub specs: Vec<ToolSpec>,
+    pub files: Files,
+    pub gate: Gate,
+    pub sandbox: Sandbox,
+    pub index: SharedIndex,
+    /// The command lines behind `run_tests`, and how long each may take.
+    pub tests: (Vec<String>, Duration),
+    pub scrubber: Scrubber,
+    pub emit: Emit,
+    pub cancel: CancellationToken,
+}
+
+impl Toolbox {
+    pub async fn call(&self, call: &ToolCall) -> ToolOutput {
+        let outcome = self.dispatch(call).await;
+        if may_write(&call.name) {
+            self.index.invalidate();
+        }
+        let output = outcome.unwrap_or_else(ToolOutput::error);
+        ToolOutput { text: clip_middle(&self.scrubber.scrub(&output.text), ToolOutput::LIMIT).into_owned(), ..output }
+    }
+
+    async fn dispatch(&self, call: &ToolCall) -> ToolResult<ToolOutput> {
+        let arguments = Arguments::of(call)?;
+        let text = match call.name.as_str() {
+            "run_command" => return self.run_command(arguments).await,
+            "run_tests" => return self.run_tests().await,
+            "read_file" => self.read_file(arguments).await,
+            "outline" => self.outline(arguments).await,
+            "edit_file" => self.edit_file(arguments).await,
+            "write_file" => self.write_file(arguments).await,
+            "apply_patch" => self.apply_patch(arguments).await,
+            "search" => self.search(arguments).await,
+            "grep" => self.grep(arguments).await,
+            "list_files" => self.list_files(arguments).await,
+            "find_definition" => self.find_definition(arguments).await,
+            "find_references" => self.find_references(arguments).await,
+            "repo_map" => self.repo_map(arguments).await,
+            unknown => {
+                let best = nearest(unknown, self.specs.iter().map(|spec| spec.name)).unwrap_or_default();
+                Err(format!("there is no tool named `{unknown}`; did you mean `{best}`?"))
+            }
+        };
+        text.map(ToolOutput::ok)
+    }
+}

@@ -1,8 +1,9 @@
 //! The command sandbox: the workspace and the user's toolchains, but no token and no network.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use shiftboss_core::{Backend, BackgroundSettings, Dirs, SandboxSettings};
+use shiftboss_core::{Backend, Dirs, SandboxSettings};
 
 use super::{Access, Layout, repository, system, toolchains};
 use crate::{Hosts, SandboxError};
@@ -12,7 +13,8 @@ pub struct CommandPlan<'a> {
     pub workspace: &'a Path,
     pub dirs: &'a Dirs,
     pub settings: &'a SandboxSettings,
-    pub background: BackgroundSettings,
+    /// The time between TERM and KILL for a command that is stopped.
+    pub kill_after: Duration,
     /// The workspace cannot be written.
     pub read_only: bool,
     /// Files that stay read-only even inside the workspace, such as the run's own configuration.
@@ -54,6 +56,8 @@ impl CommandPlan<'_> {
         layout.set(&cache, Access::Write);
         layout.set_env("XDG_CACHE_HOME", cache);
 
+        // Python trusts a compiled file whose source has the same size and second, so a quick edit could go untested.
+        layout.set_env("PYTHONDONTWRITEBYTECODE", "1");
         layout.set_env("PATH", system::DEFAULT_PATH);
         layout.pass_env(["PATH", "CI"].into_iter().chain(self.settings.env.iter().map(String::as_str)));
         layout.hosts = Hosts { configured: self.settings.network.clone(), public: Vec::new() };

@@ -1,0 +1,90 @@
+//! The project's checks: settled before the agent starts, and run by the engine in the command sandbox.
+
+mod detect;
+
+use std::time::Duration;
+
+use shiftboss_config::VerifySettings;
+use shiftboss_core::text::clip_middle;
+use shiftboss_core::{BackgroundSettings, CheckOutcome, CheckReport, Event};
+use shiftboss_sandbox::{Captured, Ending, Invocation, SandboxError};
+use shiftboss_tools::Files;
+
+use crate::run::Run;
+
+const LONGEST_OUTPUT: usize = 12_000;
+
+#[derive(Debug, Clone, Default)]
+pub struct Checks {
+    pub tests: Vec<String>,
+    pub lints: Vec<String>,
+}
+
+impl Checks {
+    pub fn of(settings: &VerifySettings, files: &Files) -> Self {
+        let tests = if settings.run.is_empty() {
+            detect::test_command(files).into_iter().collect()
+        } else {
+            settings.run.clone()
+        };
+        Self { tests, lints: settings.lint.clone() }
+    }
+
+    pub fn commands(&self) -> Vec<String> {
+        [&self.tests[..], &self.lints].concat()
+    }
+}
+
+impl Run {
+    /// Runs every check, unless the run is cancelled meanwhile.
+    pub(crate) async fn run_checks(&self) -> Result<Option<Vec<CheckReport>>, SandboxError> {
+        let named = self
+            .checks
+            .tests
+            .iter()
+            .map(|line| ("test", line))
+            .chain(self.checks.lints.iter().map(|line| ("lint", line)));
+        let (sandbox, config) = (&self.tools.sandbox, &self.engine.config);
+        let mut reports = Vec::new();
+        for (name, command) in named {
+            self.emit(Event::CheckStarted { name: name.into(), command: command.clone() });
+            let captured = sandbox.capture(Invocation::shell(command), config.verify.timeout, &self.cancel).await?;
+            // What a check leaves running is no work of the agent's, so it is not waited for.
+            let at_once = BackgroundSettings { grace: Duration::ZERO, wait: Duration::ZERO, ..config.background };
+            sandbox.settle(at_once, &self.cancel, |_, _| {}).await;
+            if captured.ending == Ending::Cancelled {
+                return Ok(None);
+            }
+            let mut output = clip_middle(&self.engine.scrubber.scrub(&captured.output), LONGEST_OUTPUT).into_owned();
+            output.extend(captured.sandbox_hint().map(|hint| format!("[{hint}]\n")));
+            let report = CheckReport {
+                name: name.into(),
+                command: command.clone(),
+                outcome: outcome(&captured),
+                exit_code: captured.code,
+                duration_ms: captured.duration.as_millis() as u64,
+                output,
+            };
+            self.emit(Event::CheckFinished(report.clone()));
+            reports.push(report);
+        }
+        self.tools.index.invalidate();
+        Ok(Some(reports))
+    }
+}
+
+fn outcome(captured: &Captured) -> CheckOutcome {
+    let output = captured.output.trim();
+    // How `python -m` says that the runner is missing. A failed import inside the code quotes the module's name.
+    let no_runner = output.lines().count() == 1 && output.contains(": No module named ") && !output.ends_with('\'');
+    match captured.code {
+        _ if captured.ending == Ending::TimedOut => CheckOutcome::TimedOut,
+        // Before Python 3.12, unittest passes when it finds nothing.
+        0 if output.lines().any(|line| line.starts_with("Ran 0 tests in ")) => CheckOutcome::Failed,
+        0 => CheckOutcome::Passed,
+        // A script that ran for a while and then missed a program may be the agent's doing.
+        126 | 127 if output.lines().count() <= 8 => CheckOutcome::CannotStart,
+        _ if no_runner => CheckOutcome::CannotStart,
+        _ => CheckOutcome::Failed,
+    }
+}

@@ -1,0 +1,87 @@
+//! What one provider sees of a run.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use shiftboss_core::{
+    Action, AgentProcess, Billing, Event, Hinted, Host, Launch, Lookup, ProviderError, ProviderType, Secret, ToolCall,
+    ToolOutput, ToolSpec, Vault,
+};
+use shiftboss_sandbox::AgentPlan;
+
+use crate::budget::price;
+use crate::run::Run;
+
+pub struct ProviderHost {
+    pub run: Arc<Run>,
+    pub kind: ProviderType,
+    pub billing: Billing,
+}
+
+#[async_trait]
+impl Vault for ProviderHost {
+    async fn credential(&self, lookup: Lookup<'_>) -> Option<Secret> {
+        self.run.credentials.credential(lookup).await
+    }
+}
+
+#[async_trait]
+impl Host for ProviderHost {
+    fn emit(&self, mut event: Event) {
+        if let Event::Usage { model, usage, cost_usd } = &mut event {
+            let listed = || price(model.as_deref().filter(|_| self.billing == Billing::Metered)?, *usage);
+            *cost_usd = cost_usd.or_else(listed);
+            self.run.budget.record(*usage, *cost_usd);
+        }
+        self.run.emit(event);
+    }
+
+    fn tools(&self) -> &[ToolSpec] {
+        &self.run.tools.specs
+    }
+
+    async fn call_tool(&self, call: ToolCall) -> ToolOutput {
+        // Its result could only be read by another model request.
+        if !self.run.budget.may_go_on() {
+            return ToolOutput::error("the run is ending, so this was not run");
+        }
+        let ToolCall { id, name, arguments } = call.clone();
+        self.run.emit(Event::ToolCall { id: id.clone(), name: name.clone(), arguments });
+        let ready = if shiftboss_tools::may_write(&name) { self.checkpointed().await } else { Ok(()) };
+        let output = match ready {
+            Ok(()) => self.run.tools.call(&call).await,
+            Err(reason) => ToolOutput::error(reason),
+        };
+        self.run.emit(Event::ToolResult { id, name, ok: output.ok, output: output.text.clone() });
+        output
+    }
+
+    async fn authorize(&self, action: Action) -> Result<(), String> {
+        self.checkpointed().await?;
+        self.run.tools.gate.pass(action, None).await.map(drop)
+    }
+
+    async fn spawn(&self, launch: Launch) -> Result<AgentProcess, ProviderError> {
+        let home = self.run.reporter.journal.scratch().join(format!("home-{}", jiff::Timestamp::now().as_nanosecond()));
+        let plan = AgentPlan {
+            workspace: &self.run.engine.workspace,
+            dirs: &self.run.engine.dirs,
+            backend: self.run.tools.sandbox.backend(),
+            vendor: &self.kind.to_string(),
+            home: &home,
+        };
+        plan.launch(launch).await.map_err(|error| match error.hint() {
+            Some(fix) => ProviderError::NotInstalled { cause: error.to_string(), fix },
+            None => ProviderError::Protocol(error.to_string()),
+        })
+    }
+}
+
+impl ProviderHost {
+    /// Nothing is written before the first checkpoint is safe.
+    async fn checkpointed(&self) -> Result<(), String> {
+        let Some(tracker) = &self.run.tracker else { return Ok(()) };
+        let base = self.run.budget.stop.run_until_cancelled(tracker.base()).await.ok_or("the run is ending")?;
+        base.map(drop).map_err(|error| error.to_string())
+    }
+}

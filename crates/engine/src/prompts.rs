@@ -1,0 +1,87 @@
+//! What the agent is told.
+
+use std::fmt::Write;
+use std::path::Path;
+
+use shiftboss_core::text::clip_middle;
+use shiftboss_core::{CheckOutcome, CheckReport};
+use shiftboss_index::Hit;
+use shiftboss_tools::Files;
+
+use crate::checks::Checks;
+
+pub const CONTEXT_FILES: usize = 5;
+const LONGEST_EXCERPT: usize = 4000;
+const LONGEST_INSTRUCTIONS: usize = 16_000;
+const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];
+
+pub fn instructions(workspace: &Path, checks: &Checks, read_only: bool) -> String {
+    let job = match checks.commands().join("` and `") {
+        _ if read_only => "The workspace is read-only: look things up, and answer the question.".to_owned(),
+        none if none.is_empty() => "Make the smallest change that does the task well.".to_owned(),
+        commands => format!(
+            "Make the smallest change that does the task well. When you stop, `{commands}` will be run, and decides \
+             whether the work is done. Never weaken, skip or delete a test to make it pass."
+        ),
+    };
+    format!(
+        "You are a coding agent working on the project in {}, on Linux. {job}\n\
+         Find code with search, grep and find_definition, and read a file before you edit it. Commands run in a sandbox \
+         under the user's policy. If something is refused, do not try to get around it: go on without it, and say so. \
+         Finish with a short, true account of what you did.",
+        workspace.display()
+    )
+}
+
+/// The task, after the project's instruction files and the code most likely to matter.
+pub fn first(task: &str, files: &Files, hits: &[Hit]) -> String {
+    let mut prompt = String::new();
+    let mut given = Vec::new();
+    for name in INSTRUCTION_FILES {
+        // They are often links to one another.
+        if let Some(text) = files.project_text(name).filter(|text| !text.trim().is_empty() && !given.contains(text)) {
+            let _ = writeln!(
+                prompt,
+                "<instructions file={name:?}>\n{}\n</instructions>\n",
+                clip_middle(text.trim(), LONGEST_INSTRUCTIONS)
+            );
+            given.push(text);
+        }
+    }
+    if !hits.is_empty() {
+        prompt += "A search for the task found these parts of the project. They may or may not be the right ones.\n\n";
+    }
+    for Hit { path, line, end_line, text, .. } in hits {
+        let _ = writeln!(
+            prompt,
+            "<excerpt file={path:?} lines=\"{line}-{end_line}\">\n{}\n</excerpt>\n",
+            clip_middle(text.trim_end(), LONGEST_EXCERPT)
+        );
+    }
+    prompt + "Task:\n" + task
+}
+
+/// For a provider that takes over from one that could not go on.
+pub fn taking_over(changed: &[String]) -> String {
+    match changed {
+        [] => String::new(),
+        _ => format!(
+            "\n\nAnother agent began this task and had to stop. Look at what it did, and go on from there. It changed: {}",
+            clip_middle(&changed.join(", "), LONGEST_EXCERPT)
+        ),
+    }
+}
+
+pub fn repair(reports: &[CheckReport]) -> String {
+    let mut prompt = String::from(
+        "The project's checks fail, so the task is not done. Fix the cause, without weakening the checks.\n",
+    );
+    for report in reports.iter().filter(|report| report.outcome != CheckOutcome::Passed) {
+        let ending = match report.outcome {
+            CheckOutcome::TimedOut => "timed out".to_owned(),
+            _ => format!("exit code {}", report.exit_code),
+        };
+        let _ = write!(prompt, "\n$ {}\n{}\n[{ending}]\n", report.command, report.output.trim_end());
+    }
+    prompt
+}

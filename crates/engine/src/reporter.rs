@@ -1,0 +1,72 @@
+//! The one way out for a run's events: scrubbed, then journalled, then shown.
+
+use std::collections::BTreeSet;
+use std::sync::{Mutex, PoisonError};
+
+use shiftboss_core::{Event, ScrubbedStream, Scrubber};
+use shiftboss_store::Journal;
+
+pub struct Reporter {
+    pub journal: Journal,
+    scrubber: Scrubber,
+    observer: Box<dyn Fn(&Event) + Send + Sync>,
+    /// Its lock also keeps the journal and the observer in the same order.
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    stream: ScrubbedStream,
+    shown_diffs: BTreeSet<String>,
+}
+
+impl Reporter {
+    pub fn new(journal: Journal, scrubber: Scrubber, observer: Box<dyn Fn(&Event) + Send + Sync>) -> Self {
+        Self { journal, scrubber, observer, state: Mutex::default() }
+    }
+
+    pub fn emit(&self, event: Event) {
+        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let show_text = |text: String| {
+            if !text.is_empty() {
+                (self.observer)(&Event::TextDelta { text });
+            }
+        };
+        match &event {
+            Event::TextDelta { text } => return show_text(state.stream.push(&self.scrubber, text)),
+            Event::Message { text } if text.trim().is_empty() => return,
+            Event::Message { .. } => show_text(state.stream.finish()),
+            // What a cut stream left behind could be the start of a secret.
+            Event::Notice { .. } | Event::TurnStarted { .. } => drop(state.stream.finish()),
+            Event::Diff { path, .. } => drop(state.shown_diffs.insert(path.clone())),
+            _ => {}
+        }
+        let event = self.scrubbed(event);
+        self.journal.append(&event);
+        (self.observer)(&event);
+    }
+
+    /// Journals the last event and closes the journal before showing it, so that whoever acts on it finds it stored.
+    pub fn finish(&self, last: Event) {
+        let last = self.scrubbed(last);
+        self.journal.append(&last);
+        if let Err(error) = self.journal.close() {
+            (self.observer)(&Event::notice(format!("this run's journal is incomplete: {error}")));
+        }
+        (self.observer)(&last);
+    }
+
+    /// The files whose diffs were shown since the last call.
+    pub fn take_shown_diffs(&self) -> BTreeSet<String> {
+        std::mem::take(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner).shown_diffs)
+    }
+
+    fn scrubbed(&self, event: Event) -> Event {
+        let mut json = serde_json::to_value(&event).unwrap_or_default();
+        if !self.scrubber.scrub_json(&mut json) {
+            return event;
+        }
+        serde_json::from_value(json)
+            .unwrap_or_else(|_| Event::notice("an event was left out, because it held a secret"))
+    }
+}

@@ -1,0 +1,126 @@
+//! Goes down a route's providers until one can serve.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use shiftboss_config::{Choice, OnQuota, Provider as Configured};
+use shiftboss_core::{Dirs, Event, Hinted, ProviderError, Status};
+use shiftboss_store::{Lock, StoreError};
+use tokio::time::sleep;
+
+use crate::run::{Progress, Run};
+use crate::turns::Halt;
+use crate::verdict::Verdict;
+
+const SLOT_POLL: Duration = Duration::from_millis(200);
+/// For a vendor that does not say when its quota comes back.
+const USUAL_QUOTA_WAIT: Duration = Duration::from_secs(300);
+
+impl Run {
+    pub(crate) async fn route(self: &Arc<Self>, choice: &Choice, progress: &mut Progress) -> Verdict {
+        let on_quota = self.engine.config.on_quota;
+        let mut failures: Vec<(&str, ProviderError)> = Vec::new();
+        let mut position = 0;
+        while let Some(configured) = choice.providers.get(position) {
+            let (name, turns_before) = (&configured.settings.name, progress.turns);
+            let error = match self.try_provider(configured, &choice.reason, progress).await {
+                Ok(verdict) => return verdict,
+                Err(Halt::Stopped) => return self.stopped(),
+                Err(Halt::Engine(error)) => return Verdict::from_error(Status::Failed, &error),
+                Err(Halt::Provider(_)) if self.budget.stop.is_cancelled() => return self.stopped(),
+                Err(Halt::Provider(error @ ProviderError::Protocol(_))) => {
+                    return Verdict::from_error(Status::Failed, &error);
+                }
+                Err(Halt::Provider(error)) => error,
+            };
+            if let (ProviderError::Quota { resets_at, .. }, OnQuota::Wait) = (&error, on_quota) {
+                self.wait_for_quota(&error, *resets_at).await;
+                continue;
+            }
+            // Nobody chose a second provider, so a subscription's trouble must not start spending an API key's money.
+            let was_picked = choice.automatic && progress.provider.is_some();
+            if was_picked || matches!((&error, on_quota), (ProviderError::Quota { .. }, OnQuota::Fail)) {
+                return Verdict::from_error(Status::Unavailable, &error);
+            }
+            position += 1;
+            if position < choice.providers.len() && (!choice.automatic || progress.turns > turns_before) {
+                self.emit(Event::ProviderSkipped { provider: name.clone(), reason: error.to_string() });
+            }
+            failures.push((name, error));
+        }
+        if let [(name, only)] = &failures[..] {
+            progress.provider.get_or_insert_with(|| name.to_string());
+            return Verdict::from_error(Status::Unavailable, only);
+        }
+        let reasons: String = failures.iter().map(|(name, error)| format!("\n  {name}: {error}")).collect();
+        let hint = match failures.first().filter(|_| !choice.automatic) {
+            Some((name, error)) => format!("for {name}: {}", error.hint().unwrap_or_default()),
+            None => {
+                "sign in to Copilot (`npm install -g @github/copilot`, `copilot login`), export ANTHROPIC_API_KEY or \
+                     OPENAI_API_KEY, or start Ollama. `shiftboss demo` needs none of them"
+                    .into()
+            }
+        };
+        Verdict::new(Status::Unavailable, format!("no provider can serve:{reasons}")).with_hint(hint)
+    }
+
+    async fn try_provider(
+        self: &Arc<Self>,
+        configured: &Configured,
+        why: &str,
+        progress: &mut Progress,
+    ) -> Result<Verdict, Halt> {
+        let provider = (self.engine.registry)(&configured.settings)?;
+        let probing = provider.probe(&self.engine.workspace, &self.credentials);
+        let probe = self.budget.stop.run_until_cancelled(probing).await.ok_or(Halt::Stopped)??;
+        tracing::debug!(provider = provider.name(), ?probe);
+        let _slot = self.take_slot(configured).await?;
+
+        let model = self.task.model.as_deref().or(provider.default_model()).map(str::to_owned);
+        let level = provider.capabilities().level;
+        (progress.provider, progress.level) = (Some(provider.name().to_owned()), Some(level));
+        let reason = format!("{why}; credential: {}", probe.credential);
+        self.emit(Event::ProviderSelected {
+            provider: provider.name().to_owned(),
+            model: model.clone(),
+            level,
+            reason,
+        });
+        self.work_with(configured, &*provider, model, progress).await
+    }
+
+    /// Waits for one of the provider's `max_parallel` places, which all of the user's processes share.
+    async fn take_slot(&self, configured: &Configured) -> Result<Option<Lock>, Halt> {
+        let Some(places) = configured.max_parallel else { return Ok(None) };
+        let name = &configured.settings.name;
+        let folder = self.engine.dirs.state.join("slots").join(Dirs::key_for(name.as_ref()));
+        let mut announced = false;
+        loop {
+            for place in 0..places.get() {
+                if let Some(lock) = Lock::try_take(&folder.join(place.to_string())).map_err(StoreError::from)? {
+                    return Ok(Some(lock));
+                }
+            }
+            if !std::mem::replace(&mut announced, true) {
+                self.emit(Event::notice(format!("waiting for {name}, which is at its `max_parallel` of {places}")));
+            }
+            self.budget.stop.run_until_cancelled(sleep(SLOT_POLL)).await.ok_or(Halt::Stopped)?;
+        }
+    }
+
+    async fn wait_for_quota(&self, error: &ProviderError, resets_at: Option<Timestamp>) {
+        let wait = resets_at
+            .map_or(USUAL_QUOTA_WAIT, |time| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+        let wait = Duration::from_secs(wait.as_secs() + 1);
+        self.emit(Event::notice(format!("{error}; waiting {}", humantime::format_duration(wait))));
+        self.budget.stop.run_until_cancelled(sleep(wait)).await;
+    }
+
+    fn stopped(&self) -> Verdict {
+        match self.budget.reached() {
+            Some(limit) => Verdict::new(Status::Limit, limit.reason).with_hint(format!("raise `{}`", limit.setting)),
+            None => Verdict::new(Status::Interrupted, "the run was cancelled"),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Builds a workspace's policy and sandbox from the configuration, the same for a run as for a single command.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use shiftboss_policy::{Policy, Setup};
+use shiftboss_sandbox::{CommandPlan, Sandbox, SandboxError};
+use shiftboss_tools::Files;
+
+use crate::checks::Checks;
+use crate::{Engine, EngineError};
+
+/// The project that `directory` is in: the nearest folder at or above it with `.git` or `.shiftboss`, else itself.
+pub fn workspace_of(directory: &Path, home: &Path) -> Result<PathBuf, EngineError> {
+    let real = directory
+        .canonicalize()
+        .and_then(|real| if real.is_dir() { Ok(real) } else { Err(io::ErrorKind::NotADirectory.into()) });
+    let start = real.map_err(|source| EngineError::Workspace { path: directory.to_owned(), source })?;
+    let home = home.canonicalize().unwrap_or_else(|_| home.to_owned());
+    // A repository of dotfiles, or one that someone left in /tmp, is not the project of everything below it.
+    let mut candidates = start.ancestors().take_while(|folder| !home.starts_with(folder) && *folder != "/tmp");
+    let root = candidates.find(|folder| folder.join(".git").exists() || folder.join(".shiftboss").is_dir());
+    Ok(root.filter(|root| *root == start || !shiftboss_store::is_ignored(root, &start)).unwrap_or(&start).to_owned())
+}
+
+impl Engine {
+    pub(crate) fn files(&self) -> Result<Files, EngineError> {
+        Files::open(&self.workspace).map_err(|source| EngineError::Workspace { path: self.workspace.clone(), source })
+    }
+
+    /// The command lines of the checks, configured or detected.
+    pub fn check_commands(&self) -> Result<Vec<String>, EngineError> {
+        Ok(Checks::of(&self.config.verify, &self.files()?).commands())
+    }
+
+    pub fn policy(&self, checks: Vec<String>, read_only: bool) -> Policy {
+        let rules = self.config.policy.clone();
+        Policy::new(Setup {
+            workspace: self.workspace.clone(),
+            home: self.dirs.home.clone(),
+            allow: rules.allow,
+            ask: rules.ask,
+            untrusted_ask: rules.untrusted_ask,
+            deny: rules.deny,
+            checks,
+            protect: self.config.verify.protect.clone(),
+            rule_files: self.config.files.clone(),
+            read_only,
+        })
+    }
+
+    pub async fn command_sandbox(&self, read_only: bool) -> Result<Sandbox, SandboxError> {
+        // A pattern with a `*` names no one path. The policy and the verdict still cover it.
+        let protected =
+            self.config.verify.protect.iter().map(|pattern| self.workspace.join(pattern.trim_end_matches(['*', '/'])));
+        let protected = protected.filter(|path| path.canonicalize().is_ok_and(|real| real != self.workspace));
+        let fixed: Vec<PathBuf> =
+            protected.chain(self.config.files.iter().cloned()).chain([self.workspace.join(".shiftboss")]).collect();
+        let plan = CommandPlan {
+            workspace: &self.workspace,
+            dirs: &self.dirs,
+            settings: &self.config.sandbox,
+            kill_after: self.config.background.kill_after,
+            read_only,
+            fixed: &fixed,
+        };
+        Sandbox::for_commands(&plan).await
+    }
+}

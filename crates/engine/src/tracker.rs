@@ -1,0 +1,94 @@
+//! A run's checkpoints, taken off the async threads.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use shiftboss_store::{Change, ChangeKind, Checkpointer, Checkpoints, StoreError, Tree};
+use tokio::sync::OnceCell;
+
+use crate::blocking;
+use crate::reporter::Reporter;
+
+pub struct Tracker {
+    checkpointer: Arc<Mutex<Checkpointer>>,
+    checkpoints: Checkpoints,
+    base: OnceCell<Tree>,
+    reporter: Arc<Reporter>,
+}
+
+pub fn names(changes: &[Change]) -> Vec<String> {
+    changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect()
+}
+
+/// A changed file, as it was and as it is.
+pub struct Versions {
+    pub before: Option<Vec<u8>>,
+    pub after: Option<Vec<u8>>,
+}
+
+impl Tracker {
+    /// Starts on the first checkpoint at once. The model need not wait for it; only writes do.
+    pub fn start(checkpointer: Checkpointer, reporter: Arc<Reporter>) -> Arc<Self> {
+        let checkpoints = checkpointer.checkpoints.clone();
+        let tracker = Arc::new(Self {
+            checkpointer: Arc::new(checkpointer.into()),
+            checkpoints,
+            base: OnceCell::new(),
+            reporter,
+        });
+        let early = tracker.clone();
+        tokio::spawn(async move { drop(early.base().await) });
+        tracker
+    }
+
+    /// The workspace before the run.
+    pub async fn base(&self) -> Result<&Tree, StoreError> {
+        self.base.get_or_try_init(|| self.record(Checkpointer::take_base)).await
+    }
+
+    /// Whether anything can have been written yet.
+    pub fn has_base(&self) -> bool {
+        self.base.initialized()
+    }
+
+    pub async fn take(&self) -> Result<Tree, StoreError> {
+        self.base().await?;
+        self.record(Checkpointer::take).await
+    }
+
+    pub async fn take_after_checks(&self, before: &Tree) -> Result<Tree, StoreError> {
+        let before = before.clone();
+        self.record(move |checkpointer| checkpointer.take_after_checks(&before)).await
+    }
+
+    pub async fn changes(&self, from: &Tree, to: &Tree) -> Result<Vec<Change>, StoreError> {
+        let (checkpoints, from, to) = (self.checkpoints.clone(), from.clone(), to.clone());
+        blocking(move || checkpoints.changes(&from, &to)).await
+    }
+
+    pub async fn versions(&self, change: &Change, from: &Tree, to: &Tree) -> Result<Versions, StoreError> {
+        let (checkpoints, Change { path, kind }, from, to) =
+            (self.checkpoints.clone(), change.clone(), from.clone(), to.clone());
+        blocking(move || {
+            let read = |tree: &Tree, path: &Path, absent_when| {
+                (kind != absent_when).then(|| checkpoints.read(tree, path)).transpose()
+            };
+            Ok(Versions {
+                before: read(&from, &path, ChangeKind::Added)?,
+                after: read(&to, &path, ChangeKind::Deleted)?,
+            })
+        })
+        .await
+    }
+
+    async fn record(
+        &self,
+        take: impl FnOnce(&mut Checkpointer) -> Result<Tree, StoreError> + Send + 'static,
+    ) -> Result<Tree, StoreError> {
+        let checkpointer = self.checkpointer.clone();
+        let tree = blocking(move || take(&mut checkpointer.lock().unwrap_or_else(PoisonError::into_inner))).await?;
+        tracing::debug!(?tree, "checkpoint");
+        self.reporter.journal.checkpoint(&tree);
+        Ok(tree)
+    }
+}

@@ -1,0 +1,213 @@
+//! `edit_file`, `write_file` and `apply_patch`. Each works out all its changes in memory, and writes all or none.
+
+mod document;
+mod matching;
+mod patch;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use shiftboss_core::{Action, Event, Scrubber};
+use similar::TextDiff;
+
+use self::document::Document;
+use self::patch::{FilePatch, Operation};
+use crate::files::{Content, Place};
+use crate::specs::Arguments;
+use crate::{ToolResult, Toolbox};
+
+/// A diff of two large, very different texts is cut short rather than made minimal.
+const DIFF_PATIENCE: Duration = Duration::from_millis(200);
+
+/// By path in the workspace. `None` is a file that does not exist.
+type Draft = BTreeMap<PathBuf, Versions>;
+
+struct Versions {
+    before: Option<Content>,
+    after: Option<Content>,
+}
+
+impl Toolbox {
+    pub(crate) async fn edit_file(&self, arguments: Arguments<'_>) -> ToolResult {
+        let (old, new) = (arguments.text("old_text")?, arguments.text("new_text")?);
+        let mut draft = Draft::new();
+        let path = self.load(&mut draft, arguments.text("path")?).await?;
+        self.revise(&mut draft, &path, |document| document.replace(old, new, arguments.flag("replace_all")))?;
+        self.commit(draft).await
+    }
+
+    pub(crate) async fn write_file(&self, arguments: Arguments<'_>) -> ToolResult {
+        let text = arguments.text("content")?;
+        let mut draft = Draft::new();
+        let path = self.load(&mut draft, arguments.text("path")?).await?;
+        if !text.is_empty()
+            && after(&mut draft, &path)
+                .as_ref()
+                .is_some_and(|content| !content.bytes.is_empty() && !content.bytes.contains(&0))
+        {
+            self.revise(&mut draft, &path, |document| document.rewrite(text))?;
+        } else {
+            *after(&mut draft, &path) = Some(Content { bytes: text.into(), mode: None });
+        }
+        self.commit(draft).await
+    }
+
+    pub(crate) async fn apply_patch(&self, arguments: Arguments<'_>) -> ToolResult {
+        let mut draft = Draft::new();
+        for file in patch::parse(arguments.text("patch")?)? {
+            self.patch_file(&mut draft, file).await.map_err(|error| format!("no file was changed. {error}"))?;
+        }
+        self.commit(draft).await
+    }
+
+    async fn patch_file(
+        &self,
+        draft: &mut Draft,
+        FilePatch { path: typed, operation, mode }: FilePatch,
+    ) -> ToolResult<()> {
+        let mut path = self.load(draft, &typed).await?;
+        let taken = |path: &Path| format!("{} already exists", path.display());
+        // Its real path is the file that it points to, which is not what was meant to go.
+        let moves_a_link = matches!(operation, Operation::Delete | Operation::Update { rename_to: Some(_), .. });
+        if moves_a_link && self.files.root().join(&typed).is_symlink() {
+            return Err(format!("{typed} is a link; use a command to remove or rename it"));
+        }
+        match operation {
+            Operation::Create(_) if after(draft, &path).as_ref().is_some_and(|content| !content.bytes.is_empty()) => {
+                return Err(taken(&path));
+            }
+            Operation::Create(text) => *after(draft, &path) = Some(Content { bytes: text.into(), mode: None }),
+            Operation::Delete => drop(after(draft, &path).take().ok_or_else(|| self.missing(&path))?),
+            Operation::Update { hunks, rename_to } => {
+                self.revise(draft, &path, |document| document.apply(&hunks))?;
+                if let Some(name) = rename_to {
+                    let moved = after(draft, &path).take();
+                    path = self.load(draft, &name).await?;
+                    if std::mem::replace(after(draft, &path), moved).is_some() {
+                        return Err(taken(&path));
+                    }
+                }
+            }
+        }
+        if let Some(content) = after(draft, &path) {
+            content.mode = mode.or(content.mode);
+        }
+        Ok(())
+    }
+
+    /// Brings a file into the draft, and returns its real path in the workspace.
+    async fn load(&self, draft: &mut Draft, typed: &str) -> ToolResult<PathBuf> {
+        let failed = |error: std::io::Error| format!("cannot edit {typed}: {error}");
+        let path = match self.files.locate(Path::new(typed)).map_err(failed)? {
+            Place::Inside(path) => path,
+            Place::Outside(path) => {
+                self.gate.pass(Action::Edit { path }, None).await?;
+                return Err(format!("{typed} is outside the workspace"));
+            }
+        };
+        if !draft.contains_key(&path) {
+            let before = self.files.read(&path).map_err(failed)?;
+            // A miss shows the file's lines, and a hit confirms a guess, so editing a file is also reading it.
+            let read = Action::Read { path: path.clone() };
+            if before.is_some() && !self.gate.was_permitted(&read) {
+                self.gate.pass(read, None).await?;
+            }
+            draft.insert(path.clone(), Versions { after: before.clone(), before });
+        }
+        Ok(path)
+    }
+
+    fn revise(
+        &self,
+        draft: &mut Draft,
+        path: &Path,
+        change: impl FnOnce(&mut Document) -> ToolResult<()>,
+    ) -> ToolResult<()> {
+        let content = after(draft, path).as_mut().ok_or_else(|| self.missing(path))?;
+        let mut document = Document::new(&content.bytes);
+        change(&mut document).map_err(|error| format!("{}: {error}", path.display()))?;
+        content.bytes = document.into_bytes();
+        Ok(())
+    }
+
+    async fn commit(&self, mut draft: Draft) -> ToolResult {
+        draft.retain(|_, file| file.before != file.after);
+        let mut diffs = Vec::new();
+        for (path, Versions { before, after }) in &draft {
+            let (old, new) = (before.as_ref().map(|file| &file.bytes[..]), after.as_ref().map(|file| &file.bytes[..]));
+            let marks = |bytes: Option<&[u8]>| {
+                String::from_utf8_lossy(bytes.unwrap_or_default()).matches(Scrubber::MARK).count()
+            };
+            if marks(new) > marks(old) && self.scrubber.finds_in(&String::from_utf8_lossy(old.unwrap_or_default())) {
+                return Err(format!(
+                    "this would overwrite a secret in {} with {}; leave those lines alone",
+                    path.display(),
+                    Scrubber::MARK
+                ));
+            }
+            let diff = unified_diff(path, old, new);
+            self.gate.pass(Action::Edit { path: path.clone() }, Some(&diff)).await?;
+            diffs.push(diff);
+        }
+        // An approval can take minutes.
+        if let Some((path, _)) =
+            draft.iter().find(|(path, file)| self.files.read(path).ok().as_ref() != Some(&file.before))
+        {
+            return Err(format!("{} changed meanwhile, so nothing was written; read it again", path.display()));
+        }
+        self.write_all(&draft)?;
+
+        let mut report = Vec::new();
+        for ((path, file), patch) in draft.iter().zip(diffs) {
+            (self.emit)(Event::Diff { path: path.to_string_lossy().into_owned(), patch });
+            let verb = if file.before.is_none() {
+                "Created"
+            } else if file.after.is_none() {
+                "Deleted"
+            } else {
+                "Edited"
+            };
+            report.push(format!("{verb} {}", path.display()));
+        }
+        Ok(if report.is_empty() { "Nothing changed: the text was already so.".into() } else { report.join("\n") })
+    }
+
+    fn write_all(&self, draft: &Draft) -> ToolResult<()> {
+        let put = |path: &Path, content: &Option<Content>| match content {
+            Some(content) => self.files.write(path, content),
+            None => self.files.remove(path),
+        };
+        // Deletions go last, so that a crash in the middle of a rename leaves two copies rather than none.
+        let mut order: Vec<_> = draft.iter().collect();
+        order.sort_by_key(|(_, file)| file.after.is_none());
+        for (done, (path, file)) in order.iter().enumerate() {
+            if let Err(error) = put(path, &file.after) {
+                let stuck = order[..done].iter().filter(|(path, file)| put(path, &file.before).is_err()).count();
+                let state = if stuck == 0 { "No file was changed" } else { "Some files could not be put back" };
+                return Err(format!("cannot write {}: {error}. {state}", path.display()));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The working copy of a file that was loaded.
+fn after<'a>(draft: &'a mut Draft, path: &Path) -> &'a mut Option<Content> {
+    &mut draft.entry(path.to_owned()).or_insert(Versions { before: None, after: None }).after
+}
+
+/// For people to read. `None` is a file that does not exist.
+pub fn unified_diff(path: &Path, old: Option<&[u8]>, new: Option<&[u8]>) -> String {
+    let name =
+        |side: &str, bytes: Option<&[u8]>| bytes.map_or("/dev/null".into(), |_| format!("{side}/{}", path.display()));
+    let header = format!("--- {}\n+++ {}\n", name("a", old), name("b", new));
+    let [old, new] = [old, new].map(|bytes| String::from_utf8_lossy(bytes.unwrap_or_default()));
+    if old.contains('\0') || new.contains('\0') {
+        return header + "Binary files differ\n";
+    }
+    format!("{header}{}", TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*old, &*new).unified_diff())
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,116 @@
+//! Turns the policy's judgement into a yes or a no, asking a person where there is one.
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use async_trait::async_trait;
+use shiftboss_core::{Action, Decision, Event};
+use shiftboss_policy::{Judgement, Policy, is_guarded};
+
+use crate::Emit;
+
+/// A person who can answer the policy's questions.
+#[async_trait]
+pub trait Approver: Send + Sync {
+    async fn ask(&self, question: Question<'_>) -> Answer;
+}
+
+pub struct Question<'a> {
+    pub action: &'a Action,
+    pub reason: &'a str,
+    /// For an edit, the change as a unified diff.
+    pub diff: Option<&'a str>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Answer {
+    Once,
+    /// This very action, until the run ends.
+    ForRun,
+    /// With a message for the agent, which may be empty.
+    No(String),
+}
+
+/// What becomes of a question.
+pub enum Unanswered {
+    Ask(Arc<dyn Approver>),
+    /// Run a command that was merely unknown, since the sandbox and the checkpoint bound it, and refuse the rest.
+    Confine,
+    Deny,
+}
+
+pub struct Gate {
+    policy: Policy,
+    questions: Unanswered,
+    emit: Emit,
+    approvals: Mutex<Approvals>,
+}
+
+#[derive(Default)]
+struct Approvals {
+    lasting: HashSet<Action>,
+    given: HashSet<Action>,
+}
+
+impl Gate {
+    pub fn new(policy: Policy, questions: Unanswered, emit: Emit) -> Self {
+        Self { policy, questions, emit, approvals: Mutex::default() }
+    }
+
+    /// Decides, and reports the decision. The error tells the agent why not.
+    pub async fn pass(&self, action: Action, diff: Option<&str>) -> Result<Judgement, String> {
+        let mut judgement = self.policy.judge(&action);
+        let reason = &judgement.reason;
+        let with_setting = |reason: String| match &judgement.setting {
+            Some(setting) => format!("{reason}. The user can allow it with {setting}"),
+            None => reason,
+        };
+        let outcome = match (judgement.decision, &self.questions) {
+            (Decision::Allow, _) => Ok(reason.clone()),
+            (Decision::Deny, _) => Err(with_setting(reason.clone())),
+            (Decision::Ask, Unanswered::Ask(approver)) => {
+                self.ask(&**approver, Question { action: &action, reason, diff }).await
+            }
+            (Decision::Ask, Unanswered::Confine) if judgement.only_unknown => {
+                judgement.hosts.clear();
+                Ok(format!("{reason}; it runs confined"))
+            }
+            (Decision::Ask, _) => Err(with_setting(format!("{reason}, and nobody is here to approve it"))),
+        };
+        let (decision, Ok(reason) | Err(reason)) =
+            (if outcome.is_ok() { Decision::Allow } else { Decision::Deny }, &outcome);
+        (self.emit)(Event::Decision { action, decision, reason: reason.clone() });
+        outcome.map(|_| judgement).map_err(|reason| format!("refused by the policy (denied): {reason}"))
+    }
+
+    /// Whether a changed file is one that a file tool would have had to ask about, and nobody was asked.
+    pub fn was_changed_unasked(&self, path: &Path) -> bool {
+        // A link is judged by where it leads, which says nothing about making one.
+        let is_link = self.policy.workspace().join(path).is_symlink();
+        if is_link { is_guarded(path) } else { !self.was_permitted(&Action::Edit { path: path.to_owned() }) }
+    }
+
+    /// Whether the policy allows `action` outright, or a person has approved it.
+    pub(crate) fn was_permitted(&self, action: &Action) -> bool {
+        self.policy.judge(action).decision == Decision::Allow || self.approvals().given.contains(action)
+    }
+
+    async fn ask(&self, approver: &dyn Approver, question: Question<'_>) -> Result<String, String> {
+        let (action, reason) = (question.action, question.reason);
+        if !self.approvals().lasting.contains(action) {
+            match approver.ask(question).await {
+                Answer::Once => {}
+                Answer::ForRun => drop(self.approvals().lasting.insert(action.clone())),
+                Answer::No(message) if message.is_empty() => return Err(format!("{reason}, and the user said no")),
+                Answer::No(message) => return Err(format!("{reason}, and the user said no: {message}")),
+            }
+        }
+        self.approvals().given.insert(action.clone());
+        Ok(format!("{reason}; the user approved it"))
+    }
+
+    fn approvals(&self) -> std::sync::MutexGuard<'_, Approvals> {
+        self.approvals.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,170 @@
+//! The command line. The comments here are the help text.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{ArgAction, Args, Parser, Subcommand};
+
+/// One harness for coding agents: shared tools, policy and sandbox, and the project's checks decide.
+#[derive(Parser)]
+#[command(name = "shiftboss", version, after_help = "Start with `shiftboss demo`, which needs no account.")]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Args, Clone)]
+#[command(next_help_heading = "Global options")]
+pub struct Options {
+    /// Work as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR")]
+    pub directory: Option<PathBuf>,
+    /// Read this file [default: $SHIFTBOSS_CONFIG, else ~/.config/shiftboss/config.yaml]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Print one JSON object per line
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Log to stderr; twice for more
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Give a task to an agent, and let the project's checks judge the work
+    Run(RunArgs),
+    /// Fix a sample project's failing test, with a scripted model
+    Demo {
+        /// Use this real provider instead of the scripted model
+        #[arg(long, value_name = "NAME[,NAME...]", value_delimiter = ',')]
+        provider: Vec<String>,
+        /// The model to ask that provider for
+        #[arg(long, requires = "provider")]
+        model: Option<String>,
+    },
+    /// List runs, newest first
+    List {
+        /// How many
+        #[arg(short = 'n', value_name = "N", default_value_t = 50)]
+        limit: u32,
+        /// All of them
+        #[arg(long, conflicts_with = "limit")]
+        all: bool,
+    },
+    /// Explain a run
+    Show {
+        #[command(flatten)]
+        run: RunName,
+        /// Replay all of its events
+        #[arg(long)]
+        events: bool,
+    },
+    /// Print what a run changed, as a patch
+    Diff(RunName),
+    #[command(flatten)]
+    Lookup(Lookup),
+    /// Ask the policy
+    #[command(subcommand)]
+    Policy(PolicyCommand),
+    /// Run a program in the command sandbox, without the policy
+    Exec {
+        /// The program and its arguments
+        #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
+        argv: Vec<OsString>,
+    },
+    /// Let this project's .shiftboss/config.yaml, as it is now, loosen your settings
+    Trust,
+    /// Check the configuration, or print its schema
+    #[command(subcommand)]
+    Config(ConfigCommand),
+    /// Print a completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// What to do. Read from stdin when omitted or `-`
+    pub task: Option<String>,
+    /// Use these providers, in order of preference, instead of the routes
+    #[arg(long, value_name = "NAME[,NAME...]", value_delimiter = ',')]
+    pub provider: Vec<String>,
+    /// Ask for this model instead of the provider's own
+    #[arg(long)]
+    pub model: Option<String>,
+    /// A label for the routes to match; may be repeated
+    #[arg(long, value_delimiter = ',')]
+    pub label: Vec<String>,
+    /// The check that decides, instead of `verify.run`; may be repeated
+    #[arg(long, value_name = "CMD", conflicts_with = "read_only")]
+    pub verify: Vec<String>,
+    /// Ask a question: the workspace cannot be written, and no checks run
+    #[arg(long)]
+    pub read_only: bool,
+    /// The task is meant to change existing tests
+    #[arg(long)]
+    pub tests_may_change: bool,
+}
+
+#[derive(Args)]
+pub struct RunName {
+    /// An id, a prefix of one, or `last`
+    #[arg(default_value = "last")]
+    pub run: String,
+}
+
+#[derive(Subcommand)]
+pub enum Lookup {
+    /// Build or update the code index
+    Index,
+    /// Find the code most relevant to some words, a question or a whole issue
+    Search {
+        /// Read from stdin when `-`
+        query: String,
+        /// How many hits
+        #[arg(short = 'n', value_name = "N", default_value_t = 10)]
+        limit: usize,
+        /// One hit for each file
+        #[arg(long)]
+        files: bool,
+    },
+    /// Find where a symbol is defined
+    Def { name: String },
+    /// Find where a symbol is used
+    Refs {
+        name: String,
+        /// How many lines
+        #[arg(short = 'n', value_name = "N", default_value_t = 200)]
+        limit: usize,
+    },
+    /// List a file's imports and symbols
+    Outline { file: PathBuf },
+    /// Show the most important files and their symbols
+    Map {
+        /// Lean toward this task
+        task: Option<String>,
+        /// Its size
+        #[arg(long, default_value_t = 2000)]
+        tokens: usize,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum PolicyCommand {
+    /// Say whether a command line is allowed, asked about or denied, without running it
+    Check {
+        /// Read from stdin when `-`
+        #[arg(allow_hyphen_values = true)]
+        command: String,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum ConfigCommand {
+    /// Check the user's and the project's file, and say what they come to
+    Check,
+    /// Print the JSON Schema of config.yaml
+    Schema,
+}

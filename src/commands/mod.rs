@@ -1,0 +1,41 @@
+//! One module for each group of commands. Each returns the exit code.
+
+mod demo;
+mod exec;
+mod lookup;
+mod results;
+mod run;
+mod settings;
+
+use clap::CommandFactory;
+use shiftboss_core::Scrubber;
+
+use crate::cli::{Cli, Command, ConfigCommand, PolicyCommand};
+use crate::failure::Failure;
+use crate::render::style;
+use crate::surroundings::Surroundings;
+
+type Outcome = Result<u8, Failure>;
+
+pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Outcome {
+    let here = || Surroundings::find(&options, scrubber);
+    match command {
+        Command::Run(arguments) => run::run(&here()?, arguments).await,
+        Command::Demo { provider, model } => demo::demo(&options, scrubber, provider, model).await,
+        Command::List { limit, all } => results::list(&here()?, (!all).then_some(limit)),
+        Command::Show { run, events } => results::show(&here()?, &run.run, events),
+        Command::Diff(run) => results::diff(&here()?, &run.run),
+        Command::Lookup(lookup) => lookup::look_up(&here()?, lookup),
+        Command::Policy(PolicyCommand::Check { command }) => settings::policy_check(&here()?, &command),
+        Command::Exec { argv } => exec::exec(&here()?, argv).await,
+        Command::Trust => settings::trust(&here()?),
+        Command::Config(ConfigCommand::Check) => settings::config_check(&here()?),
+        Command::Config(ConfigCommand::Schema) => Ok(settings::config_schema(options.json)),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "shiftboss", &mut script);
+            style::print(String::from_utf8_lossy(&script));
+            Ok(0)
+        }
+    }
+}

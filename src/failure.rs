@@ -1,0 +1,36 @@
+//! An error on its way to the user: the cause, then the fix.
+
+use std::process::ExitCode;
+
+use shiftboss_core::{Hinted, Scrubber};
+
+use crate::render::style::{self, paint};
+
+/// Whatever stops a command before it has a result.
+const BAD_USAGE: u8 = 2;
+
+pub struct Failure {
+    message: String,
+    hint: Option<String>,
+}
+
+impl Failure {
+    pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { message: message.into(), hint: Some(hint.into()) }
+    }
+
+    pub fn report(&self, scrubber: &Scrubber) -> ExitCode {
+        let line = |label, text: &str| style::say(format!("{label} {}\n", style::plain(&scrubber.scrub(text))));
+        line(paint(style::BAD, "error:"), &self.message);
+        if let Some(hint) = &self.hint {
+            line(paint(style::NOTE, "hint:"), hint);
+        }
+        BAD_USAGE.into()
+    }
+}
+
+impl<E: Hinted> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self { message: error.to_string(), hint: error.hint() }
+    }
+}

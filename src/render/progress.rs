@@ -1,0 +1,103 @@
+//! A run's events, as a person follows them.
+
+use serde_json::Value;
+use shiftboss_core::text::{count, headline};
+use shiftboss_core::{BackgroundState, CheckOutcome, CheckReport, Decision, Event, TurnKind};
+
+use super::style::{self, ACCENT, BAD, FAINT, GOOD, NOTE, PLAIN, STRONG, indented, paint};
+use super::summary;
+
+const DIFF_LINES: usize = 80;
+const OUTPUT_LINES: usize = 4;
+const FAILURE_LINES: usize = 12;
+
+#[derive(Default)]
+pub struct Progress {
+    /// The model's text has been shown as it came, so the whole message need not be.
+    streamed: bool,
+    mid_line: bool,
+    /// The tool call under way was refused, and that has been said.
+    refused: bool,
+}
+
+impl Progress {
+    pub fn render(&mut self, event: &Event) -> String {
+        let text = match event {
+            Event::TextDelta { text } => {
+                (self.streamed, self.mid_line) = (true, !text.ends_with('\n'));
+                return style::plain(text).into_owned();
+            }
+            Event::Usage { .. } => return String::new(),
+            Event::Message { .. } if std::mem::take(&mut self.streamed) => String::new(),
+            Event::Message { text } => indented(PLAIN, text, ""),
+            Event::Decision { decision: Decision::Deny, reason, .. } => {
+                self.refused = true;
+                format!("  {} {}\n", paint(BAD, "refused:"), style::plain(reason))
+            }
+            Event::ToolResult { .. } if std::mem::take(&mut self.refused) => String::new(),
+            other => stateless(other),
+        };
+        if std::mem::take(&mut self.mid_line) { format!("\n{text}") } else { text }
+    }
+}
+
+fn stateless(event: &Event) -> String {
+    let labelled = |style, label: &str, text: &str| format!("{} {}\n", paint(style, label), style::plain(text));
+    match event {
+        Event::RunStarted { run, workspace, sandbox, .. } => {
+            indented(FAINT, &format!("run {run} in {} (sandbox: {sandbox})", workspace.display()), "")
+        }
+        Event::ProviderSkipped { provider, reason } => labelled(NOTE, &format!("skipping {provider}:"), reason),
+        Event::ProviderSelected { provider, model, reason, .. } => {
+            let model = model.as_ref().map(|model| format!(" with {model}")).unwrap_or_default();
+            format!("{}{} {}\n", paint(STRONG, provider), style::plain(&model), paint(FAINT, format!("({reason})")))
+        }
+        Event::Context { files } if !files.is_empty() => indented(FAINT, &format!("context: {}", files.join(", ")), ""),
+        Event::TurnStarted { kind: TurnKind::Repair, turn } => {
+            labelled(NOTE, &format!("turn {turn}:"), "the failures go back for repair")
+        }
+        Event::ToolCall { name, arguments, .. } => {
+            labelled(ACCENT, &format!("> {name}"), &headline(subject(arguments), 160))
+        }
+        Event::ToolResult { name, ok, output, .. } if !ok || name.starts_with("run_") => tail(output, OUTPUT_LINES),
+        Event::Diff { patch, .. } => style::diff(patch, "  ", DIFF_LINES),
+        Event::Background { state, processes } => {
+            let what = count(processes.len(), "background process");
+            let line = match state {
+                BackgroundState::Waiting => format!("waiting for {what}:"),
+                BackgroundState::Finished => "the background work finished".into(),
+                BackgroundState::Terminated => format!("terminated {what}:"),
+            };
+            indented(NOTE, &line, "") + &indented(PLAIN, &processes.join("\n"), "  ")
+        }
+        Event::CheckStarted { command, .. } => labelled(STRONG, "check:", command),
+        Event::CheckFinished(report) if report.outcome == CheckOutcome::Passed => format!("  {}\n", outcome(report)),
+        Event::CheckFinished(report) => format!("{}  {}\n", tail(&report.output, FAILURE_LINES), outcome(report)),
+        Event::Notice { text } => labelled(NOTE, "note:", text),
+        Event::Result(result) => format!("\n{}{}", summary::verdict(result), summary::footer(result)),
+        _ => String::new(),
+    }
+}
+
+/// The argument that says most about a call.
+fn subject(arguments: &Value) -> &str {
+    let names = ["command", "query", "pattern", "name", "path", "glob"];
+    names.into_iter().find_map(|name| arguments[name].as_str()).unwrap_or_default()
+}
+
+fn tail(output: &str, most: usize) -> String {
+    let mut lines: Vec<String> =
+        output.trim_end().lines().rev().take(most).map(|line| line.chars().take(300).collect()).collect();
+    lines.reverse();
+    indented(FAINT, &lines.join("\n"), "  ")
+}
+
+pub fn outcome(report: &CheckReport) -> String {
+    let word = match report.outcome {
+        CheckOutcome::Passed => paint(GOOD, "passed"),
+        CheckOutcome::Failed => paint(BAD, format!("failed with exit code {}", report.exit_code)),
+        CheckOutcome::TimedOut => paint(BAD, "timed out"),
+        CheckOutcome::CannotStart => paint(BAD, "could not start"),
+    };
+    format!("{word} {}", paint(FAINT, format!("({})", style::duration(report.duration_ms))))
+}

@@ -1,0 +1,86 @@
+//! Colour, and making other people's text harmless to a terminal. A closed pipe is never an error.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anstyle::{AnsiColor, Style};
+use serde::Serialize;
+use shiftboss_core::Status;
+
+pub const PLAIN: Style = Style::new();
+pub const STRONG: Style = Style::new().bold();
+pub const FAINT: Style = Style::new().dimmed();
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+pub const NOTE: Style = AnsiColor::Yellow.on_default().bold();
+pub const ACCENT: Style = AnsiColor::Cyan.on_default();
+
+/// To stderr.
+pub fn say(text: impl Display) {
+    let _ = anstream::stderr().write_all(text.to_string().as_bytes());
+}
+
+/// To stdout.
+pub fn print(text: impl Display) {
+    let _ = anstream::stdout().write_all(text.to_string().as_bytes());
+}
+
+pub fn print_json(value: &impl Serialize) {
+    if let Ok(mut line) = serde_json::to_vec(value) {
+        line.push(b'\n');
+        let _ = io::stdout().write_all(&line);
+    }
+}
+
+/// Replaces what could move the cursor, retitle the window or reorder the line with a visible mark.
+pub fn plain(text: &str) -> Cow<'_, str> {
+    let steers = |letter: char| {
+        letter.is_control() && !matches!(letter, '\n' | '\t')
+            || matches!(letter, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if text.contains(steers) { text.replace("\r\n", "\n").replace(steers, "\u{fffd}").into() } else { text.into() }
+}
+
+pub fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{}{style:#}", plain(&text.to_string()))
+}
+
+pub fn indented(style: Style, text: &str, indent: &str) -> String {
+    text.lines().map(|line| format!("{indent}{}\n", paint(style, line))).collect()
+}
+
+/// A unified diff in colour, cut after `most_lines`.
+pub fn diff(patch: &str, indent: &str, most_lines: usize) -> String {
+    let coloured = |line: &str| {
+        let style = match line.as_bytes() {
+            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'd', ..] => STRONG,
+            [b'+', ..] => AnsiColor::Green.on_default(),
+            [b'-', ..] => AnsiColor::Red.on_default(),
+            [b'@', ..] => ACCENT,
+            _ => PLAIN,
+        };
+        format!("{indent}{}\n", paint(style, line))
+    };
+    let mut text: String = patch.lines().take(most_lines).map(coloured).collect();
+    if let more @ 1.. = patch.lines().count().saturating_sub(most_lines) {
+        text += &indented(FAINT, &format!("... {more} more lines"), indent);
+    }
+    text
+}
+
+pub fn of_status(status: Status) -> Style {
+    match status {
+        Status::Verified | Status::Unchanged => GOOD,
+        Status::Failed | Status::Unavailable => BAD,
+        Status::Unverified | Status::NeedsReview | Status::Limit | Status::Interrupted => NOTE,
+    }
+}
+
+pub fn duration(milliseconds: u64) -> String {
+    match milliseconds / 1000 {
+        0 => format!("{milliseconds} ms"),
+        1..60 => format!("{:.1} s", milliseconds as f64 / 1000.0),
+        seconds => format!("{} min {} s", seconds / 60, seconds % 60),
+    }
+}
