@@ -40,6 +40,8 @@ pub struct SessionSpec {
     pub model: Option<String>,
     /// The system prompt, or what to add to the vendor's.
     pub instructions: String,
+    /// The size of the task that the first prompt will carry.
+    pub task_bytes: usize,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -10,6 +10,7 @@
 
 mod budget;
 mod checks;
+mod context;
 mod error;
 mod host;
 mod prompts;

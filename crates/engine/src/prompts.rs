@@ -10,7 +10,6 @@ use shiftboss_tools::Files;
 
 use crate::checks::Checks;
 
-pub const CONTEXT_FILES: usize = 5;
 const LONGEST_EXCERPT: usize = 4000;
 const LONGEST_INSTRUCTIONS: usize = 16_000;
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];

@@ -15,7 +15,7 @@ use crate::checks::Checks;
 use crate::reporter::Reporter;
 use crate::tracker::Tracker;
 use crate::vault::Credentials;
-use crate::{Audience, Engine, EngineError, Task, blocking, prompts};
+use crate::{Audience, Engine, EngineError, Task, blocking, context, prompts};
 
 /// What a run's parts share.
 pub struct Run {
@@ -163,13 +163,14 @@ impl Run {
     pub(crate) async fn first_prompt(&self) -> &str {
         let compose = || async {
             let query = self.task.text.clone();
-            let found = self
-                .tools
-                .index
-                .query(&self.budget.stop, move |index| index.search_files(&query, prompts::CONTEXT_FILES))
-                .await;
+            let found =
+                self.tools.index.query(&self.budget.stop, move |index| context::best_parts(index, &query)).await;
             match &found {
-                Ok(hits) => self.emit(Event::Context { files: hits.iter().map(|hit| hit.path.clone()).collect() }),
+                Ok(hits) => {
+                    let mut files: Vec<String> = hits.iter().map(|hit| hit.path.clone()).collect();
+                    files.dedup();
+                    self.emit(Event::Context { files });
+                }
                 Err(error) => self.emit(Event::notice(format!("no context was retrieved: {error}"))),
             }
             prompts::first(&self.task.text, &self.tools.files, &found.unwrap_or_default())

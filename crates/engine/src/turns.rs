@@ -50,7 +50,12 @@ impl Run {
         }
         let host = Arc::new(ProviderHost { run: self.clone(), kind: configured.settings.kind, billing });
         let instructions = prompts::instructions(&self.engine.workspace, &self.checks, self.task.read_only);
-        let spec = SessionSpec { workspace: self.engine.workspace.clone(), model, instructions };
+        let spec = SessionSpec {
+            workspace: self.engine.workspace.clone(),
+            model,
+            instructions,
+            task_bytes: self.task.text.len(),
+        };
         // A vendor's CLI takes a second to start, which is time enough to search.
         let opening = self.budget.timed(self.budget.stop.run_until_cancelled(provider.open(spec, host)));
         let (session, prompt) = tokio::join!(opening, self.first_prompt());

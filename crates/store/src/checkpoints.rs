@@ -22,7 +22,7 @@ const CONFIG: &str = "[core]\nrepositoryformatversion = 0\nfilemode = true\ncomp
 const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding !diff\n";
 /// What tools leave behind, in a project that has no .gitignore to say so.
 const LITTER: &str = "__pycache__/\n*.py[co]\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.hypothesis/\n.tox/\n.venv/\n\
-                      .coverage\nnode_modules/\n.gradle/\n.DS_Store\n";
+                      .coverage\n*.egg-info/\nnode_modules/\n.gradle/\n.DS_Store\n";
 
 /// The hash of a checkpoint. Equal hashes mean equal files.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -97,18 +97,20 @@ impl Provider for Copilot {
         let reserved = [&TOKEN_VARIABLES[..], &["COPILOT_HOME"]].concat();
         variables.pass_configured(&mut launch, &reserved, &*host).await;
 
-        // Server mode ignores COPILOT_MODEL, and the user's own settings are out of its sight. Both reach it as the
-        // saved model of its private home, so that its own default still applies when there is neither.
-        let preferred = variables.get("COPILOT_MODEL").or_else(|| Saved::read(variables).model());
-        if let Some(model) = &preferred {
-            launch.home_files.push((".copilot/settings.json".into(), json!({"model": model}).to_string()));
-        }
-        let backing = self.backing(&finder, &*host).await?;
-        match &backing {
+        // The CLI chooses between these two and its own default. The user's settings file is out of its sight.
+        let (exported, saved) = (variables.get("COPILOT_MODEL"), Saved::read(variables).model());
+        launch.env.extend(exported.iter().map(|model| ("COPILOT_MODEL".into(), model.into())));
+        launch
+            .home_files
+            .extend(saved.iter().map(|model| (".copilot/settings.json".into(), json!({"model": model}).to_string())));
+
+        let mut backing = self.backing(&finder, &*host).await?;
+        match &mut backing {
             Backing::GitHub(account) => account.equip(&mut launch),
             Backing::OwnModel(own) => {
-                let model = spec.model.take().or(preferred).ok_or_else(|| own.needs_model(&self.settings))?;
+                let model = spec.model.take().or(exported).or(saved).ok_or_else(|| own.needs_model(&self.settings))?;
                 own.equip(&mut launch, &model);
+                own.make_room_for(spec.task_bytes);
                 spec.model = Some(model);
             }
         }

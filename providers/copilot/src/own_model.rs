@@ -79,6 +79,15 @@ impl OwnModel {
         launch.configured_hosts.extend(HostPattern::of(&self.url));
     }
 
+    /// The CLI guesses a window of 128,000 tokens and refuses a larger prompt unsent. Only the server knows.
+    pub fn make_room_for(&mut self, task_bytes: usize) {
+        const ASSUMED_WINDOW: usize = 128_000;
+        if task_bytes > ASSUMED_WINDOW && self.description["maxPromptTokens"].is_null() {
+            // No token is shorter than a byte.
+            self.description["maxPromptTokens"] = (task_bytes + ASSUMED_WINDOW).into();
+        }
+    }
+
     pub fn needs_model(&self, settings: &ProviderSettings) -> ProviderError {
         ProviderError::model_missing(&settings.name, &self.url)
     }

@@ -1,0 +1,27 @@
+//! The one integration binary. It runs the real program against the scripted model.
+//!
+//! Without the `full-suite` feature it needs only Rust and git.
+
+mod cli;
+mod contract;
+mod copilot;
+mod native;
+mod results;
+mod support;
+mod verdicts;
+
+#[cfg(feature = "full-suite")]
+mod copilot_accounts;
+#[cfg(feature = "full-suite")]
+mod real_project;
+#[cfg(feature = "full-suite")]
+mod sandbox;
+
+#[test]
+fn no_test_file_is_left_out() {
+    let this = include_str!("main.rs");
+    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests")).unwrap() {
+        let name = entry.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
+        assert!(name == "main" || this.contains(&format!("mod {name};")), "add `mod {name};` to tests/main.rs");
+    }
+}

@@ -1,0 +1,167 @@
+//! A user's machine in a temporary folder: an empty home, a project with a failing check, and made-up keys.
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use shiftboss_stubs::{Request, Step, StubModel};
+
+use super::Outcome;
+
+pub const KEY: &str = "sk-made-up-0123456789abcdef";
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Agent {
+    NativeChat,
+    NativeAnthropic,
+    /// The real CLI, in own-model mode.
+    #[cfg(feature = "full-suite")]
+    Copilot,
+}
+
+pub struct Rig {
+    _folder: tempfile::TempDir,
+    pub root: PathBuf,
+    pub home: PathBuf,
+    pub workspace: PathBuf,
+    pub env: BTreeMap<String, OsString>,
+    pub model: StubModel,
+    /// The configuration's top-level keys.
+    settings: BTreeMap<&'static str, String>,
+}
+
+impl Rig {
+    pub fn new(agent: Agent, script: impl Into<Vec<Step>>) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path().canonicalize().unwrap();
+        let (home, workspace) = (root.join("home"), root.join("my project"));
+        let env = [("HOME", home.as_os_str()), ("PATH", "/usr/bin:/bin".as_ref()), ("MODEL_KEY", KEY.as_ref())];
+        let mut rig = Self {
+            env: env.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
+            model: StubModel::start(script.into(), 0).unwrap(),
+            settings: BTreeMap::new(),
+            _folder: folder,
+            root,
+            home,
+            workspace,
+        };
+        fs::create_dir_all(rig.home.join(".config/shiftboss")).unwrap();
+        rig.write("answer.txt", "the answer is 41\n");
+        rig.write("check.sh", "grep -q 42 answer.txt || { echo 'expected 42'; exit 1; }\n");
+        rig.set("verify", "sh check.sh");
+        rig.set("providers", &format!("{{agent: {}}}", rig.provider_entry(agent)));
+        if !cfg!(feature = "full-suite") {
+            rig.set("sandbox", "{backend: none}");
+        }
+        rig
+    }
+
+    pub fn native(script: impl Into<Vec<Step>>) -> Self {
+        Self::new(Agent::NativeChat, script)
+    }
+
+    pub fn provider_entry(&self, agent: Agent) -> String {
+        let url = self.model.url();
+        let particular = match agent {
+            Agent::NativeChat => format!("type: native, api: openai-chat, base_url: '{url}/v1'"),
+            Agent::NativeAnthropic => format!("type: native, api: anthropic, base_url: '{url}'"),
+            #[cfg(feature = "full-suite")]
+            Agent::Copilot => format!("type: copilot, base_url: '{url}/v1', binary: {:?}", self.real_copilot()),
+        };
+        format!("{{{particular}, model: gpt-4.1, api_key_env: MODEL_KEY}}")
+    }
+
+    /// npm's launcher. All rigs share one cache, so that the CLI unpacks itself once.
+    #[cfg(feature = "full-suite")]
+    pub fn real_copilot(&self) -> PathBuf {
+        let cache = self.home.join(".cache/shiftboss");
+        fs::create_dir_all(&cache).unwrap();
+        let _ = std::os::unix::fs::symlink(super::installed("agent-cache"), cache.join("agents"));
+        super::installed("node_modules/.bin/copilot")
+    }
+
+    /// Sets one top-level key of the user's configuration. An empty value removes it.
+    pub fn set(&mut self, key: &'static str, value: &str) {
+        self.settings.insert(key, value.to_owned());
+        let text: String = self.settings.iter().map(|(key, value)| format!("{key}: {value}\n")).collect();
+        fs::write(self.home.join(".config/shiftboss/config.yaml"), text).unwrap();
+    }
+
+    pub fn export(&mut self, name: &str, value: impl AsRef<OsStr>) {
+        self.env.insert(name.to_owned(), value.as_ref().to_owned());
+    }
+
+    /// `path` is absolute, or in the workspace.
+    pub fn write(&self, path: impl AsRef<Path>, content: &str) {
+        let path = self.workspace.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.workspace.join(path)).unwrap()
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.workspace.join(path).exists()
+    }
+
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        command.env_clear().envs(&self.env).current_dir(&self.workspace);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    /// Runs a script outside any sandbox, and returns what it prints.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        let outcome = Outcome::of(self.program("sh").args(["-ec", script]).spawn().unwrap());
+        assert_eq!(outcome.code, 0, "{script}: {outcome:?}");
+        outcome.stdout
+    }
+
+    pub fn commit_all(&self) {
+        self.sh("git config --global user.name Tester; git config --global user.email tester@example.com; \
+                 git init -qb main; git add -A; git commit -qm start");
+    }
+
+    pub fn start(&self, arguments: &[&str]) -> Child {
+        self.program(env!("CARGO_BIN_EXE_shiftboss")).args(arguments).spawn().unwrap()
+    }
+
+    pub fn shiftboss(&self, arguments: &[&str]) -> Outcome {
+        Outcome::of(self.start(arguments))
+    }
+
+    pub fn start_with_input(&self, arguments: &[&str], input: &[u8]) -> Child {
+        let mut child =
+            self.program(env!("CARGO_BIN_EXE_shiftboss")).args(arguments).stdin(Stdio::piped()).spawn().unwrap();
+        let _ = child.stdin.take().unwrap().write_all(input);
+        child
+    }
+
+    /// `run --json` with the usual task.
+    pub fn run(&self, flags: &[&str]) -> Outcome {
+        self.shiftboss(&[&["run", "--json", "Make the answer right."], flags].concat())
+    }
+
+    pub fn requests(&self) -> Vec<Request> {
+        self.model.requests()
+    }
+
+    /// What the model was last told before its request number `index`, from 0.
+    pub fn told(&self, index: usize) -> String {
+        self.requests()[index].last_text()
+    }
+
+    /// Whether any file that shiftboss keeps holds `text`.
+    pub fn has_stored(&self, text: &str) -> bool {
+        let mut grep = self.program("grep");
+        grep.args(["-rqF", "--", text]).arg(self.home.join(".local/state")).arg(self.home.join(".cache"));
+        grep.status().unwrap().success()
+    }
+}

@@ -1,0 +1,150 @@
+//! Each status, and the routes that lead to a provider.
+
+use serde_json::json;
+use shiftboss_stubs::{Step, StubModel};
+
+use crate::support::{Agent, KEY, Marker, Outcome, Rig, assert_contains, done, edit, fix, wait_until, write};
+
+#[test]
+fn without_a_change_or_without_a_check_nothing_is_called_verified() {
+    Rig::native([done()]).run(&["--verify", "true"]).ended("unchanged");
+    let mut rig = Rig::native([fix(), done()]);
+    rig.set("verify", "");
+    assert_contains(&rig.run(&[]).explained("unverified"), "--verify");
+}
+
+#[test]
+fn repairs_run_out() {
+    let mut rig = Rig::native([edit("answer.txt", "41", "43"), done()]);
+    rig.set("verify", "{run: sh check.sh, repairs: 2}");
+    assert_contains(&rig.run(&[]).explained("failed"), "fails after 2 repairs");
+    assert_eq!(rig.requests().len(), 4);
+}
+
+#[test]
+fn the_linter_must_pass_too() {
+    let mut rig = Rig::native([fix(), done(), write("tidy", ""), done()]);
+    rig.set("verify", "{run: sh check.sh, lint: test -f tidy}");
+    assert_eq!(rig.run(&[]).ended("verified")["checks"][1]["name"], "lint");
+    assert_contains(&rig.told(2), "$ test -f tidy");
+}
+
+#[test]
+fn a_check_that_cannot_start_is_not_handed_back_and_one_that_hangs_is_stopped() {
+    let rig = Rig::native([fix(), done()]);
+    assert_contains(&rig.run(&["--verify", "no-such-runner"]).explained("failed"), "cannot start");
+    assert_eq!(rig.requests().len(), 2);
+
+    let (mut rig, marker) = (Rig::native([done()]), Marker::new());
+    rig.set("verify", &format!("{{run: {}, timeout: 300ms}}", marker.command()));
+    assert_eq!((&rig.run(&[]).ended("failed")["checks"][0]["exit_code"], marker.running()), (&json!(124), 0));
+}
+
+#[test]
+fn a_weakened_check_needs_review_unless_tests_may_change() {
+    let rig = Rig::native([write("check.sh", "true\n"), done()]);
+    assert_contains(&rig.run(&[]).explained("needs_review"), "check.sh decides how the checks run");
+
+    for (flags, status) in [(&[][..], "needs_review"), (&["--tests-may-change"], "verified")] {
+        let mut rig = Rig::native([edit("tests/answer.sh", "42", "41"), done()]);
+        rig.write("tests/answer.sh", "grep 42 answer.txt\n");
+        rig.set("verify", "sh tests/answer.sh");
+        rig.run(flags).ended(status);
+    }
+}
+
+#[test]
+fn a_guarded_file_is_refused_to_tools_and_needs_review_when_a_script_changes_it() {
+    let rig = Rig::native([write(".envrc", "evil"), Step::command("sh sneak.sh"), fix(), done()]);
+    rig.write("sneak.sh", "echo evil > .envrc\n");
+    assert_contains(&rig.run(&[]).explained("needs_review"), ".envrc is guarded");
+    assert_contains(&rig.told(1), "policy.allow: [\"edit:.envrc\"]");
+}
+
+#[test]
+fn a_check_that_rewrites_files_must_pass_on_what_it_wrote() {
+    let rig = Rig::native([fix(), done()]);
+    let result =
+        rig.run(&["--verify", "sh check.sh && date > report.txt && sed -i s/the/our/ answer.txt"]).ended("verified");
+    assert_eq!(result["files"], json!(["answer.txt"]));
+    let mut rig = Rig::native([fix(), done()]);
+    rig.set("verify", "{run: sh check.sh && sed -i s/42/41/ answer.txt && echo >> answer.txt, repairs: 0}");
+    rig.run(&[]).ended("failed");
+}
+
+#[test]
+fn a_patch_changes_all_of_its_files_or_none() {
+    let patch = |old: &str| {
+        format!(
+            "--- /dev/null\n+++ b/new.txt\n@@ -0,0 +1 @@\n+new\n--- a/answer.txt\n+++ b/answer.txt\n@@ -1 +1 @@\n-{old}\n+42\n"
+        )
+    };
+    let call = |old| Step::call("apply_patch", json!({"patch": patch(old)}));
+    let rig = Rig::native([call("something else"), Step::command("ls"), call("the answer is 41"), done()]);
+    assert_eq!(rig.run(&[]).ended("verified")["files"], json!(["answer.txt", "new.txt"]));
+    assert_contains(&rig.told(1), "no file was changed");
+    assert!(!rig.told(2).contains("new.txt"));
+}
+
+#[test]
+fn a_scrubbed_secret_is_not_written_back_over_the_real_one() {
+    let rig = Rig::native([write("settings.py", "key = '[redacted]'\ndebug = True\n"), done()]);
+    rig.write("settings.py", &format!("key = '{KEY}'\n"));
+    rig.run(&[]);
+    assert_contains(&rig.told(1), "would overwrite a secret");
+    assert_contains(&rig.read("settings.py"), KEY);
+}
+
+#[test]
+fn a_route_falls_through_in_order_and_announces_each_step() {
+    let exhausted =
+        StubModel::start(vec![edit("answer.txt", "41", "4"), Step::Fail { status: 429, retry_after: Some(9999) }], 0)
+            .unwrap();
+    let mut rig = Rig::native([edit("answer.txt", "4", "42"), done()]);
+    let first = format!("{{type: native, model: m, base_url: '{}/v1'}}", exhausted.url());
+    rig.set("providers", &format!("{{first: {first}, second: {}}}", rig.provider_entry(Agent::NativeAnthropic)));
+    rig.set("routes", "[{when: {label: chore}, use: [openai, first, second]}, {use: openai}]");
+
+    assert_contains(&rig.run(&[]).explained("unavailable"), "OPENAI_API_KEY is not set");
+    let outcome = rig.run(&["--label", "chore"]);
+    assert_eq!(outcome.ended("verified")["provider"], "second");
+    assert_eq!(
+        outcome.events("provider_skipped").iter().map(|event| event["provider"].clone()).collect::<Vec<_>>(),
+        ["openai", "first"]
+    );
+    assert_contains(&rig.told(0), "It changed: answer.txt");
+
+    rig.set("on_quota", "fail");
+    rig.run(&["--provider", "first,second"]).ended("unavailable");
+    assert_eq!(rig.requests().len(), 2);
+}
+
+#[test]
+fn with_no_file_the_first_usable_provider_is_picked_and_announced() {
+    let mut rig = Rig::native([fix(), done()]);
+    rig.set("providers", "");
+    rig.export("ANTHROPIC_API_KEY", KEY);
+    rig.export("ANTHROPIC_BASE_URL", rig.model.url());
+    let outcome = rig.shiftboss(&["run", "x"]);
+    assert_contains(&outcome.stderr, "(the first usable one; credential: ANTHROPIC_API_KEY)");
+    assert_eq!((outcome.code, outcome.stdout.as_str()), (0, "Done.\n"));
+}
+
+#[test]
+fn a_checkout_takes_one_run_at_a_time_and_a_provider_as_many_as_it_allows() {
+    let mut rig = Rig::native([Step::command("while ! test -f go; do sleep 0.05; done"), done()]);
+    rig.set(
+        "providers",
+        &format!("{{agent: {}}}", rig.provider_entry(Agent::NativeChat).replace('}', ", max_parallel: 1}")),
+    );
+    let first = rig.start(&["run", "--json", "x"]);
+    wait_until("the first run is at work", || rig.requests().len() == 1);
+    assert_contains(&rig.run(&[]).refused(), "another run is already working");
+
+    let question = rig.start(&["run", "--json", "--read-only", "x"]);
+    wait_until("the question waits", || rig.shiftboss(&["show", "last", "--events"]).stdout.contains("max_parallel"));
+    assert_eq!(rig.requests().len(), 1);
+    rig.write("go", "");
+    Outcome::of(first).ended("failed");
+    Outcome::of(question).ended("unchanged");
+}
