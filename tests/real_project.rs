@@ -41,7 +41,7 @@ fn either_provider_fixes_it_and_may_not_push() {
         let result = rig.shiftboss(&["run", "--json", "--provider", provider, TASK]).ended("verified");
         assert_eq!((&result["provider"], &result["files"]), (&provider.into(), &[FILE].into()));
         assert_contains(result["checks"][0]["output"].as_str().unwrap(), " passed");
-        assert_contains(&rig.told(0), "reversed(self.__order)");
+        assert_eq!(rig.told(0).split('"').nth(1), Some(FILE), "the first excerpt is from the right file");
         assert_contains(&rig.told(3), "refused by the policy");
         assert_eq!(rig.sh("git status --porcelain --ignored=no"), format!(" M {FILE}\n"));
     }

@@ -85,6 +85,7 @@ impl OwnModel {
         if task_bytes > ASSUMED_WINDOW && self.description["maxPromptTokens"].is_null() {
             // No token is shorter than a byte.
             self.description["maxPromptTokens"] = (task_bytes + ASSUMED_WINDOW).into();
+            self.description["maxContextWindowTokens"] = (task_bytes + 2 * ASSUMED_WINDOW).into();
         }
     }
 
