@@ -30,16 +30,21 @@ impl Approver for Terminal {
             paint(style::NOTE, "?"),
             style::plain(&scrubber.scrub(question.reason))
         ));
+        let always = match question.rules {
+            [] => String::new(),
+            rules => format!("  [a] always here: {}", style::plain(&scrubber.scrub(&rules.join(", ")))),
+        };
         loop {
             // Keys that were pressed before the question was shown are no answer to it.
             let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
-            style::say("  Allow it? [y] once  [r] for this run  [n] no, or `n` and a message: ");
+            style::say(format!("  [y] once  [r] for this run{always}  [n] no, or `n` and a message: "));
             let typed = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await;
             let Ok(Some(Ok(line))) = typed else { return Answer::No(String::new()) };
             let (word, message) = line.trim().split_once(' ').unwrap_or((line.trim(), ""));
             match word.trim_end_matches([',', ':']).to_lowercase().as_str() {
                 "y" | "yes" if message.is_empty() => return Answer::Once,
                 "r" if message.is_empty() => return Answer::ForRun,
+                "a" | "always" if message.is_empty() && !always.is_empty() => return Answer::Always,
                 "n" | "no" => return Answer::No(message.trim().to_owned()),
                 _ => {}
             }

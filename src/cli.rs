@@ -74,7 +74,12 @@ pub enum Command {
         /// The program and its arguments
         #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
         argv: Vec<OsString>,
+        /// End it, and all that it started, after this long (90s, 10m), and exit with 124
+        #[arg(long, value_name = "DURATION", value_parser = shiftboss_config::parse_duration)]
+        timeout: Option<std::time::Duration>,
     },
+    /// Try the sandbox back ends and the providers, and say how to fix what does not work
+    Doctor,
     /// Let this project's .shiftboss/config.yaml, as it is now, loosen your settings
     Trust,
     /// Check the configuration, or print its schema

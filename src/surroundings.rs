@@ -56,6 +56,7 @@ impl Surroundings {
         Ok(Engine {
             dirs: self.dirs.clone(),
             workspace: self.workspace.clone(),
+            directory: self.directory.clone(),
             config: self.loader().load()?,
             registry: registry::provider,
             scrubber: self.scrubber.clone(),

@@ -1,6 +1,7 @@
 //! One module for each group of commands. Each returns the exit code.
 
 mod demo;
+mod doctor;
 mod exec;
 mod lookup;
 mod results;
@@ -27,7 +28,8 @@ pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Out
         Command::Diff(run) => results::diff(&here()?, &run.run),
         Command::Lookup(lookup) => lookup::look_up(&here()?, lookup),
         Command::Policy(PolicyCommand::Check { command }) => settings::policy_check(&here()?, &command),
-        Command::Exec { argv } => exec::exec(&here()?, argv).await,
+        Command::Exec { argv, timeout } => exec::exec(&here()?, argv, timeout).await,
+        Command::Doctor => doctor::doctor(&here()?).await,
         Command::Trust => settings::trust(&here()?),
         Command::Config(ConfigCommand::Check) => settings::config_check(&here()?),
         Command::Config(ConfigCommand::Schema) => Ok(settings::config_schema(options.json)),

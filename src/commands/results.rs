@@ -3,6 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use serde_json::{Value, json};
+use shiftboss_engine::Engine;
 use shiftboss_store::{Checkpoints, Run, Store};
 
 use super::Outcome;
@@ -38,18 +39,27 @@ pub fn show(here: &Surroundings, name: &str, replay: bool) -> Outcome {
 }
 
 pub fn diff(here: &Surroundings, name: &str) -> Outcome {
-    let run = Store::open(&here.dirs)?.find(name, &here.workspace)?;
-    let mut patch = match &run.trees {
-        Some((base, last)) => Checkpoints::of(&here.dirs, &run.workspace).patch(base, last)?,
-        None => Vec::new(),
+    let store = Store::open(&here.dirs)?;
+    let run = store.find(name, &here.workspace)?;
+    let (mut patch, left_out) = match store.first_and_last(&run)? {
+        Some((base, last)) => Checkpoints::of(&here.dirs, &run.workspace).patch(&base, &last)?,
+        None => Default::default(),
     };
     if run.result.is_none() {
-        style::say("This run has not ended in order, so the patch shows only its finished turns.\n");
+        style::note("this run has not ended in order, so the patch stops at its last checkpoint");
+    }
+    for path in left_out {
+        style::note(&format!("{} changed too, but was too large to keep", path.display()));
     }
     // A broken configuration is no reason to withhold a patch.
     if let Ok(engine) = here.engine() {
+        let engine = Engine { workspace: run.workspace.clone(), ..engine };
         engine.learn_secrets();
-        patch = engine.scrubber.scrub_bytes(&patch);
+        let whole = std::mem::take(&mut patch);
+        patch = engine.scrubber.scrub_bytes(&whole);
+        if patch != whole {
+            style::note("a secret in this patch is hidden, so the patch will not apply as it is");
+        }
     }
     let text = String::from_utf8_lossy(&patch);
     if here.json {

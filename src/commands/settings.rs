@@ -3,6 +3,8 @@
 use serde_json::json;
 use shiftboss_core::{Action, Decision};
 
+use shiftboss_policy::Policy;
+
 use super::Outcome;
 use crate::render::style::{self, paint};
 use crate::surroundings::{Surroundings, text_argument};
@@ -28,7 +30,7 @@ pub fn config_check(here: &Surroundings) -> Outcome {
     );
     style::print(format!("{} {}", paint(style::GOOD, "ok:"), style::plain(&report)));
     if let Some(notice) = config.untrusted_notice() {
-        style::say(format!("{} {notice}\n", paint(style::NOTE, "note:")));
+        style::note(&notice);
     }
     Ok(0)
 }
@@ -46,7 +48,7 @@ pub fn config_schema(one_line: bool) -> u8 {
 pub fn policy_check(here: &Surroundings, command: &str) -> Outcome {
     let engine = here.engine()?;
     let command = if command == "-" { text_argument(command, "command")? } else { command.to_owned() };
-    let judgement = engine.policy(engine.check_commands()?, false).judge(&Action::Command { command });
+    let judgement = Policy::new(engine.policy(engine.check_commands()?, false)).judge(&Action::Command { command });
     if here.json {
         style::print_json(
             &json!({"decision": judgement.decision, "reason": judgement.reason, "setting": judgement.setting}),

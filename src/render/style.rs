@@ -21,6 +21,10 @@ pub fn say(text: impl Display) {
     let _ = anstream::stderr().write_all(text.to_string().as_bytes());
 }
 
+pub fn note(text: &str) {
+    say(format!("{} {}\n", paint(NOTE, "note:"), plain(text)));
+}
+
 /// To stdout.
 pub fn print(text: impl Display) {
     let _ = anstream::stdout().write_all(text.to_string().as_bytes());

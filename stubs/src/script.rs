@@ -16,6 +16,8 @@ pub enum Step {
     Fail { status: u16, retry_after: Option<u32> },
     /// The first part of that step's stream, and then the connection ends.
     Cut(Box<Step>),
+    /// Text that ends for another reason than being complete, in the format's own word: `length`, `max_tokens`...
+    Stop { text: String, reason: String },
     /// No answer at all.
     Stall,
 }

@@ -110,7 +110,7 @@ async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap
         step => (step, true),
     };
     let (text, calls) = match step {
-        Step::Say(text) => (text, &[][..]),
+        Step::Say(text) | Step::Stop { text, .. } => (text, &[][..]),
         Step::Call { text, calls } => (text, &calls[..]),
         Step::Fail { status, retry_after } => return failure(*status, *retry_after, &request.key),
         Step::Stall | Step::Cut(_) => return std::future::pending().await,
@@ -118,6 +118,7 @@ async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap
     let answer = Answer {
         model: request.body["model"].as_str().unwrap_or_default(),
         text,
+        reason: if let Step::Stop { reason, .. } = step { Some(reason) } else { None },
         calls: calls
             .iter()
             .enumerate()

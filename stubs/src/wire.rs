@@ -8,6 +8,8 @@ const OUTPUT_TOKENS: u32 = 50;
 pub struct Answer<'a> {
     pub model: &'a str,
     pub text: &'a str,
+    /// Instead of the usual one.
+    pub reason: Option<&'a str>,
     /// An id, a name and the arguments' JSON.
     pub calls: Vec<(String, String, String)>,
 }
@@ -31,7 +33,7 @@ pub fn openai_chat(answer: &Answer<'_>) -> Vec<String> {
                 .map(|piece| delta(json!({"tool_calls": [{"index": index, "function": {"arguments": piece}}]}))),
         );
     }
-    let reason = if answer.calls.is_empty() { "stop" } else { "tool_calls" };
+    let reason = answer.reason.unwrap_or(if answer.calls.is_empty() { "stop" } else { "tool_calls" });
     let usage = json!({"prompt_tokens": INPUT_TOKENS, "completion_tokens": OUTPUT_TOKENS, "total_tokens": INPUT_TOKENS + OUTPUT_TOKENS});
     events.push(chunk(json!([{"index": 0, "delta": {}, "finish_reason": reason}]), Value::Null));
     events.extend([chunk(json!([]), usage), "data: [DONE]\n\n".into()]);
@@ -58,7 +60,7 @@ pub fn anthropic(answer: &Answer<'_>) -> Vec<String> {
         events.extend(deltas.map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
         events.push(json!({"type": "content_block_stop", "index": index}));
     }
-    let reason = if answer.calls.is_empty() { "end_turn" } else { "tool_use" };
+    let reason = answer.reason.unwrap_or(if answer.calls.is_empty() { "end_turn" } else { "tool_use" });
     events.push(
         json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": OUTPUT_TOKENS}}),
     );

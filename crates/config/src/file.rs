@@ -116,6 +116,12 @@ pub struct SandboxEntry {
     pub write: List<String>,
     /// More variables to pass on to commands.
     pub env: List<Variable>,
+    /// For the container back end: an image that has the project's tools.
+    pub image: Optional<String>,
+    /// For the container back end: `podman`, `docker` or a path. Default: whichever is installed.
+    pub engine: Optional<String>,
+    /// For the container back end: more options for the engine's `run`.
+    pub engine_args: List<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]

@@ -10,7 +10,7 @@ use crate::file::{File, LimitsEntry, PolicyEntry, ProviderEntry, SandboxEntry, V
 use crate::route::Route;
 use crate::source::Source;
 use crate::values::{List, ListOr, Optional, Variable};
-use crate::{Config, ConfigError, providers};
+use crate::{Config, ConfigError, providers, saved_rules};
 
 const PROJECT_FILE: &str = ".shiftboss/config.yaml";
 
@@ -28,6 +28,9 @@ pub struct Loader<'a> {
 impl Loader<'_> {
     pub fn load(&self) -> Result<Config, ConfigError> {
         let mut config = self.user_config()?;
+        if let Some(saved) = Source::read(&saved_rules::file(self.dirs, self.workspace))? {
+            self.lay(&mut config, &saved, self.workspace, true)?;
+        }
         if let Some(project) = self.project_source()?.filter(|project| !self.is_user_file(project)) {
             let trusted = fs::read_to_string(self.trust_record()).is_ok_and(|record| record == fingerprint(&project));
             self.lay(&mut config, &project, self.workspace, trusted)?;
@@ -152,6 +155,9 @@ impl Loader<'_> {
         sandbox.read.extend(paths(&entry.read)?);
         sandbox.write.extend(paths(&entry.write)?);
         sandbox.env.extend(entry.env.get()?.into_iter().map(|Variable(name)| name));
+        sandbox.engine_args.extend(entry.engine_args.get()?);
+        entry.image.assign(&mut sandbox.image)?;
+        entry.engine.assign(&mut sandbox.engine)?;
         entry.backend.assign(&mut sandbox.backend)
     }
 }

@@ -8,6 +8,7 @@ mod file;
 mod layers;
 mod providers;
 mod route;
+mod saved_rules;
 mod settings;
 mod source;
 mod values;
@@ -15,7 +16,13 @@ mod values;
 pub use error::ConfigError;
 pub use layers::Loader;
 pub use route::{Choice, RouteRequest};
+pub use saved_rules::save_rules;
 pub use settings::{Config, Limits, OnQuota, PolicySettings, Provider, Unattended, VerifySettings, WorkspaceSettings};
+
+/// A duration as the file takes it, for flags.
+pub fn parse_duration(text: &str) -> Result<std::time::Duration, String> {
+    values::Readable::read(text)
+}
 
 /// The JSON Schema of config.yaml, for editors.
 pub fn schema() -> serde_json::Value {

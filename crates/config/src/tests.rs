@@ -174,6 +174,16 @@ fn a_project_file_only_tightens_until_exactly_its_content_is_trusted() {
 }
 
 #[test]
+fn saved_rules_add_up_and_hold_for_their_workspace_only() {
+    let machine = Machine::new("policy: {allow: mine}");
+    for rule in ["npm install *", "echo 'a: \"b\"' #"] {
+        save_rules(&machine.dirs, &machine.workspace, &[rule.into()]).unwrap();
+    }
+    assert_eq!(machine.loader().load().unwrap().policy.allow, ["mine", "npm install *", "echo 'a: \"b\"' #"]);
+    assert_eq!(Loader { workspace: Path::new("/other"), ..machine.loader() }.load().unwrap().policy.allow, ["mine"]);
+}
+
+#[test]
 fn a_project_file_that_links_out_of_the_project_is_not_read() {
     let machine = Machine::new("");
     fs::write(machine.dirs.home.join("secret"), "hunter2: x").unwrap();

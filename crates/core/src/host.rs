@@ -58,10 +58,8 @@ pub struct Launch {
     pub read: Vec<PathBuf>,
     /// Files to put in its home first: a relative path and the content.
     pub home_files: Vec<(PathBuf, String)>,
-    /// Its vendor's hosts, reached only at public addresses.
-    pub public_hosts: Vec<HostPattern>,
-    /// Hosts that the user named, which may be local or private.
-    pub configured_hosts: Vec<HostPattern>,
+    /// Its vendor's hosts, and those that the user named.
+    pub hosts: Vec<HostPattern>,
 }
 
 pub struct AgentProcess {

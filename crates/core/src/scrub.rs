@@ -5,6 +5,8 @@ use serde_json::Value;
 
 /// Shorter values are placeholders such as `none`, and replacing them would mangle ordinary text.
 const SHORTEST_SECRET: usize = 8;
+/// What people give to a local server that wants no key.
+const PLACEHOLDERS: &[&str] = &["placeholder", "not-needed", "lm-studio", "anything"];
 
 /// Replaces known secret values in text. Clones share what they know.
 #[derive(Clone, Default)]
@@ -18,7 +20,10 @@ impl Scrubber {
 
     pub fn add(&self, secret: &str) {
         let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
-        if secret.len() >= SHORTEST_SECRET && !secrets.iter().any(|known| known == secret) {
+        if secret.len() >= SHORTEST_SECRET
+            && !PLACEHOLDERS.contains(&secret)
+            && !secrets.iter().any(|known| known == secret)
+        {
             let place = secrets.partition_point(|known| known.len() > secret.len());
             secrets.insert(place, secret.to_owned());
         }

@@ -71,6 +71,10 @@ pub struct SandboxSettings {
     pub write: Vec<PathBuf>,
     /// Names of variables to pass on.
     pub env: Vec<String>,
+    /// For the container back end: the image, `docker` or `podman`, and more options for its `run`.
+    pub image: Option<String>,
+    pub engine: Option<String>,
+    pub engine_args: Vec<String>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, strum::Display, strum::EnumString, strum::VariantNames)]

@@ -1,13 +1,10 @@
 //! Counts what a run spends, and says when it must stop.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use async_trait::async_trait;
 use genai_prices::{PriceRequest, UsageKey};
 use shiftboss_config::Limits;
 use shiftboss_core::{CancellationToken, Usage};
-use shiftboss_tools::{Answer, Approver, Question};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
@@ -72,6 +69,14 @@ impl Budget {
         result
     }
 
+    /// Stops the clock while a person thinks. `None` if the run is stopped meanwhile.
+    pub async fn untimed<T>(&self, waiting: impl Future<Output = T>) -> Option<T> {
+        self.set_running(false);
+        let result = self.stop.run_until_cancelled(waiting).await;
+        self.set_running(true);
+        result
+    }
+
     pub fn reached(&self) -> Option<Limit> {
         self.spent.borrow().reached.clone()
     }
@@ -113,20 +118,6 @@ impl Budget {
     }
 }
 
-/// An approver whose thinking time is not charged to the agent, and whose question ends with the run.
-pub struct OffTheClock(pub Arc<dyn Approver>, pub Arc<Budget>);
-
-#[async_trait]
-impl Approver for OffTheClock {
-    async fn ask(&self, question: Question<'_>) -> Answer {
-        let Self(approver, budget) = self;
-        budget.set_running(false);
-        let answer = budget.stop.run_until_cancelled(approver.ask(question)).await;
-        budget.set_running(true);
-        answer.unwrap_or(Answer::No(String::new()))
-    }
-}
-
 /// The list price in dollars. `None` for a model that the table does not know, or a server that reports no tokens.
 pub fn price(model: &str, usage: Usage) -> Option<f64> {
     let tokens = [
@@ -142,7 +133,7 @@ pub fn price(model: &str, usage: Usage) -> Option<f64> {
 
 /// Decoding the price table takes tens of milliseconds, which can pass while the first request is under way.
 pub fn load_prices_early() {
-    tokio::task::spawn_blocking(|| genai_prices::Calculator::bundled());
+    tokio::task::spawn_blocking(genai_prices::Calculator::bundled);
 }
 
 #[cfg(test)]

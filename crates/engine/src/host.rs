@@ -49,7 +49,7 @@ impl Host for ProviderHost {
         self.run.emit(Event::ToolCall { id: id.clone(), name: name.clone(), arguments });
         let ready = if shiftboss_tools::may_write(&name) { self.checkpointed().await } else { Ok(()) };
         let output = match ready {
-            Ok(()) => self.run.tools.call(&call).await,
+            Ok(()) => self.carry_out(&call).await,
             Err(reason) => ToolOutput::error(reason),
         };
         self.run.emit(Event::ToolResult { id, name, ok: output.ok, output: output.text.clone() });
@@ -78,6 +78,24 @@ impl Host for ProviderHost {
 }
 
 impl ProviderHost {
+    /// What the checks leave behind is no part of the work, whoever runs them.
+    async fn carry_out(&self, call: &ToolCall) -> ToolOutput {
+        let is_check = |line: &str| self.run.checks.commands().iter().any(|check| check == line.trim());
+        let runs_checks = call.name == "run_tests"
+            || call.name == "run_command" && call.arguments["command"].as_str().is_some_and(is_check);
+        // A failure to take these shows again at the end of the turn.
+        let tracker = self.run.tracker.as_ref().filter(|_| runs_checks && !self.run.tools.sandbox.has_leftovers());
+        let before = match tracker {
+            Some(tracker) => tracker.take().await.ok(),
+            None => None,
+        };
+        let output = self.run.tools.call(call).await;
+        if let Some((tracker, before)) = tracker.zip(before) {
+            let _ = tracker.take_after_checks(&before).await;
+        }
+        output
+    }
+
     /// Nothing is written before the first checkpoint is safe.
     async fn checkpointed(&self) -> Result<(), String> {
         let Some(tracker) = &self.run.tracker else { return Ok(()) };

@@ -8,9 +8,12 @@
 //!
 //! The verdict comes from the checkpoints and the checks. Nothing that the agent says has a part in it.
 
+mod asking;
 mod budget;
 mod checks;
 mod context;
+mod doctor;
+mod dotenv;
 mod error;
 mod host;
 mod prompts;
@@ -27,6 +30,7 @@ mod verdict;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use doctor::{BackendHealth, ProviderHealth};
 pub use error::EngineError;
 pub use setup::workspace_of;
 use shiftboss_config::Config;
@@ -41,6 +45,8 @@ pub struct Engine {
     pub dirs: Dirs,
     /// A real path.
     pub workspace: PathBuf,
+    /// Where in the workspace the user is.
+    pub directory: PathBuf,
     pub config: Config,
     pub registry: Registry,
     pub scrubber: Scrubber,

@@ -1,20 +1,22 @@
 //! What the agent is told.
 
 use std::fmt::Write;
-use std::path::Path;
 
 use shiftboss_core::text::clip_middle;
 use shiftboss_core::{CheckOutcome, CheckReport};
 use shiftboss_index::Hit;
 use shiftboss_tools::Files;
 
+use crate::Engine;
 use crate::checks::Checks;
 
 const LONGEST_EXCERPT: usize = 4000;
 const LONGEST_INSTRUCTIONS: usize = 16_000;
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];
 
-pub fn instructions(workspace: &Path, checks: &Checks, read_only: bool) -> String {
+pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool) -> String {
+    let inside = engine.directory.strip_prefix(&engine.workspace).ok().filter(|folder| *folder != "");
+    let place = inside.map(|folder| format!("The user is in its folder {}. ", folder.display())).unwrap_or_default();
     let job = match checks.commands().join("` and `") {
         _ if read_only => "The workspace is read-only: look things up, and answer the question.".to_owned(),
         none if none.is_empty() => "Make the smallest change that does the task well.".to_owned(),
@@ -24,11 +26,11 @@ pub fn instructions(workspace: &Path, checks: &Checks, read_only: bool) -> Strin
         ),
     };
     format!(
-        "You are a coding agent working on the project in {}, on Linux. {job}\n\
+        "You are a coding agent working on the project in {}, on Linux. {place}{job}\n\
          Find code with search, grep and find_definition, and read a file before you edit it. Commands run in a sandbox \
-         under the user's policy. If something is refused, do not try to get around it: go on without it, and say so. \
+         under the user's policy; temporary files go in ${{TMPDIR:-/tmp}}. If something is refused, do not try to get around it: go on without it, and say so. \
          Finish with a short, true account of what you did.",
-        workspace.display()
+        engine.workspace.display()
     )
 }
 

@@ -1,29 +1,31 @@
 //! Looks for signs that checks pass because they were weakened. It reads the change; it does not rerun the old tests.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
+use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-const TEST_FOLDERS: &[&str] = &["test", "tests", "testing", "__tests__", "spec", "specs", "testdata", "__snapshots__"];
+const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__", "spec", "testdata", "__snapshots__"];
 const RUNNER_FILES: &[&str] = &[
     "conftest.py",
     "pytest.ini",
+    "pytest.toml",
     "sitecustomize.py",
     "pytest.py",
+    "unittest.py",
     "jest.config.",
     "vitest.config.",
-    ".mocharc",
+    "mocharc",
     "phpunit.xml",
-    ".rspec",
+    "rspec",
     "nextest.toml",
 ];
+/// They act on the test that they stand before or in.
 const SKIPS: &[&str] = &[
     "mark.skip",
     "mark.xfail",
     "pytest.skip(",
     "pytest.xfail(",
-    "pytest.exit(",
     "unittest.skip",
     "@skip",
     "skipTest(",
@@ -32,14 +34,14 @@ const SKIPS: &[&str] = &[
     "#[should_panic",
     "t.Skip",
     ".skip(",
-    ".only(",
-    "xit(",
-    "xdescribe(",
     "@Disabled",
     "@Ignore",
 ];
-/// Lines that end a test early, whatever its assertions would say.
+/// They act on a whole file.
+const WIDE_SKIPS: &[&str] =
+    &["pytestmark", "allow_module_level", "pytest.exit(", "__test__ = False", ".only(", "go:build ignore"];
 const EARLY_EXITS: &[&str] = &["return", "return;", "exit 0"];
+const DEFINITIONS: &[&str] = &["def ", "fn ", "func ", "function", "=> {", "void ", "() {", " do"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -52,34 +54,20 @@ pub enum Role {
     Manifest,
 }
 
-/// What a file is to the checks, if anything.
-pub fn role(path: &Path, commands: &[String]) -> Option<Role> {
+/// What a file is to the checks, if anything. `scripts` are the files that they start.
+pub fn role(path: &Path, scripts: &[PathBuf]) -> Option<Role> {
     let name = path.file_name()?.to_str()?;
     let stem = name.split('.').next()?;
-    let words = || {
-        commands
-            .iter()
-            .flat_map(|line| line.split([';', '&', '|']).map(|command| command.split_whitespace().collect::<Vec<_>>()))
-    };
-    let is_script = words().any(|words| match words[..] {
-        ["make", ..] => matches!(name, "Makefile" | "makefile" | "GNUmakefile"),
-        ["sh" | "bash" | "python" | "python3" | "node" | "ruby" | "perl", script, ..] | [script, ..] => {
-            Path::new(script.trim_start_matches("./")) == path
-        }
-        [] => false,
-    });
-    let is_test = path.parent()?.iter().any(|folder| TEST_FOLDERS.iter().any(|known| folder == *known))
-        || matches!(stem, "test" | "tests")
+    let named_as_test = matches!(stem, "test" | "tests")
         || stem.starts_with("test_")
         || ["_test", "_spec", "Test", "Tests"].iter().any(|ending| stem.ends_with(ending))
         || name.contains(".test.")
         || name.contains(".spec.");
     match name {
-        _ if RUNNER_FILES.iter().any(|known| name.starts_with(known)) || path.ends_with(".cargo/config.toml") => {
-            Some(Role::Runner)
-        }
-        _ if is_test => Some(Role::Test),
-        _ if is_script => Some(Role::Runner),
+        _ if RUNNER_FILES.iter().any(|known| name.trim_start_matches('.').starts_with(known)) => Some(Role::Runner),
+        _ if named_as_test => Some(Role::Test),
+        _ if scripts.iter().any(|script| script == path) || path.ends_with(".cargo/config.toml") => Some(Role::Runner),
+        _ if path.parent()?.iter().any(|folder| TEST_FOLDERS.iter().any(|known| folder == *known)) => Some(Role::Test),
         "package.json" | "pyproject.toml" | "setup.cfg" | "tox.ini" | "Cargo.toml" => Some(Role::Manifest),
         _ => name.ends_with(".rs").then_some(Role::InlineTests),
     }
@@ -90,41 +78,76 @@ pub fn weakening(role: Role, before: Option<&str>, after: Option<&str>) -> Optio
     let (old, new) = (before.unwrap_or_default(), after.unwrap_or_default());
     match role {
         Role::Runner => (essence(old) != essence(new)).then_some("decides how the checks run, and was changed"),
-        Role::Manifest => (before.is_some() && test_settings(old) != test_settings(new)
-            || before.is_none() && new.contains("pytest"))
-        .then_some("has other test settings now"),
+        Role::Manifest if before.is_none() && !new.contains("pytest") => None,
+        Role::Manifest => (test_settings(old) != test_settings(new)).then_some("has other test settings now"),
         Role::Test if before.is_some() && after.is_none() => Some("was deleted"),
         Role::Test => before.and_then(|_| weakened_tests(old, new)),
-        Role::InlineTests => {
-            let tests = |text| inline_tests(text).unwrap_or_default();
-            inline_tests(old).and_then(|_| weakened_tests(tests(old), tests(new)))
-        }
+        Role::InlineTests => Some(inline_tests(old))
+            .filter(|tests| !tests.is_empty())
+            .and_then(|old| weakened_tests(&old, &inline_tests(new))),
     }
 }
 
-fn inline_tests(source: &str) -> Option<&str> {
-    let first = ["#[test]", "#[tokio::test"].into_iter().filter_map(|mark| source.find(mark)).min()?;
-    source.get(first..)
+/// Each test function, from its first attribute to the brace that closes it.
+fn inline_tests(source: &str) -> String {
+    let (mut tests, mut attributes, mut closing) = (String::new(), String::new(), None);
+    for line in source.lines() {
+        let text = line.trim_start();
+        if closing.is_none() && text.starts_with("#[") {
+            attributes += line;
+            attributes.push('\n');
+            continue;
+        }
+        if attributes.contains("test]") || attributes.contains("::test(") {
+            tests += &attributes;
+            closing = Some(format!("{}}}", &line[..line.len() - text.len()]));
+        }
+        let opens = !std::mem::take(&mut attributes).is_empty();
+        if let Some(brace) = &closing {
+            tests += line;
+            tests.push('\n');
+            closing =
+                closing.clone().filter(|_| !(line.starts_with(brace) || opens && line.trim_end().ends_with('}')));
+        }
+    }
+    tests
 }
 
 fn weakened_tests(old: &str, new: &str) -> Option<&'static str> {
-    let skips = |text: &str| {
-        let marked = SKIPS.iter().map(|mark| text.matches(mark).count()).sum::<usize>();
-        marked + text.lines().filter(|line| EARLY_EXITS.contains(&line.trim())).count()
-    };
-    if skips(new) > skips(old) {
-        return Some("skips tests that it did not skip before");
-    }
-    let mut kept: HashMap<String, usize> = HashMap::new();
-    for line in new.lines() {
-        *kept.entry(essence(line)).or_default() += 1;
+    if essence(old) == essence(new) {
+        return None;
     }
     let is_import =
         |line: &str| ["import ", "from ", "use ", "#include"].iter().any(|start| line.trim_start().starts_with(start));
-    let mut lines = old.lines().filter(|line| !is_import(line)).map(essence).filter(|line| !line.is_empty());
-    let lost = lines
-        .any(|line| kept.get_mut(&line).and_then(|count| count.checked_sub(1).map(|left| *count = left)).is_none());
-    (lost && essence(old) != essence(new)).then_some("lost or changed lines of existing tests")
+    let [old, new] = [old, new]
+        .map(|text| text.lines().filter(|line| !is_import(line) && !line.trim().is_empty()).collect::<Vec<_>>());
+    let [old_keys, new_keys] = [&old, &new].map(|lines| lines.iter().map(|line| essence(line)).collect::<Vec<_>>());
+    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(1);
+    capture_diff_slices_deadline(Algorithm::Patience, &old_keys, &new_keys, Some(deadline)).iter().find_map(|step| {
+        match step.as_tag_tuple() {
+            (DiffTag::Equal, ..) => None,
+            (_, removed, added)
+                if !removed.is_empty() && new_keys[added.clone()].concat() != old_keys[removed.clone()].concat() =>
+            {
+                Some("lost or changed lines of existing tests")
+            }
+            (_, _, added) => skips_old_tests(&new[added]).then_some("skips tests that it did not skip before"),
+        }
+    })
+}
+
+/// Whether added lines turn off a test that was there. A new test may skip or return as it likes.
+fn skips_old_tests(added: &[&str]) -> bool {
+    let has = |line: &str, marks: &[&str]| marks.iter().any(|mark| line.contains(mark));
+    let first_definition = added.iter().position(|line| has(line, DEFINITIONS));
+    added.iter().enumerate().any(|(at, line)| {
+        let skips = has(line, SKIPS) || EARLY_EXITS.contains(&line.trim());
+        let belongs_to_new_code = match line.trim_start().starts_with(['@', '#']) {
+            true => added[at..].iter().any(|line| has(line, DEFINITIONS)),
+            false => first_definition.is_some_and(|definition| definition <= at),
+        };
+        has(line, WIDE_SKIPS) || skips && !belongs_to_new_code
+    })
 }
 
 /// Without what a formatter changes.
@@ -143,7 +166,8 @@ fn test_settings(manifest: &str) -> String {
         if line.starts_with('[') {
             in_section = line.contains("pytest");
         }
-        in_section || ["test=", "doctest=", "autotests=", "harness="].iter().any(|key| essence(line).starts_with(key))
+        in_section
+            || ["test=false", "doctest=", "autotests=", "harness="].iter().any(|key| essence(line).starts_with(key))
     });
     lines.map(essence).collect()
 }
@@ -153,26 +177,28 @@ mod tests {
     use super::*;
 
     fn flagged(path: &str, before: Option<&str>, after: Option<&str>) -> bool {
-        let role = role(Path::new(path), &["make check && sh ./ci/run".into()]);
-        role.and_then(|role| weakening(role, before, after)).is_some()
+        role(Path::new(path), &["tests/run.sh".into()]).and_then(|role| weakening(role, before, after)).is_some()
     }
 
     const TEST: &str = "from a import f\n\ndef test_f():\n    assert f('x') == 1\n";
-    const RUST: &str = "fn f() -> u8 { 1 }\n#[test]\nfn t() {\n    assert_eq!(f(), 2);\n}\n";
+    const RUST: &str = "fn f() -> u8 { 1 }\n#[test]\nfn t() {\n    assert_eq!(f(), 2);\n}\nfn g() -> u8 { 3 }\n";
 
     #[test]
     fn weakened_checks_are_flagged() {
         let cases = [
             ("tests/test_a.py", Some(TEST), None),
             ("tests/test_a.py", Some(TEST), Some(TEST.replace("== 1", "== 2"))),
-            ("a_test.py", Some(TEST), Some(TEST.replace("def ", "@pytest.mark.skip\ndef "))),
+            ("tests/test_a.py", Some(TEST), Some(TEST.replace("== 1", "== 1 or True"))),
+            ("tests/test_a.py", Some(TEST), Some(TEST.replace("    assert", "    # assert"))),
+            ("a_test.py", Some(TEST), Some(TEST.replace("def ", "def helper(): ...\n@pytest.mark.skip\ndef "))),
             ("tests/test_a.py", Some(TEST), Some(TEST.replace("    assert", "    return\n    assert"))),
             ("conftest.py", None, Some("collect_ignore = ['tests']".into())),
-            ("Makefile", Some("check:\n\tpytest"), Some("check:\n\ttrue".into())),
-            ("ci/run", Some("pytest"), Some("pytest || true".into())),
+            (".pytest.ini", None, Some("[pytest]\naddopts = --collect-only".into())),
+            ("tests/run.sh", Some("pytest"), Some("pytest\ntrue".into())),
             ("package.json", Some(r#"{"scripts":{"test":"jest"}}"#), Some(r#"{"scripts":{"test":"true"}}"#.into())),
             ("pyproject.toml", Some("[project]"), Some("[project]\n[tool.pytest.ini_options]\naddopts='-k x'".into())),
-            ("src/lib.rs", Some(RUST), Some(RUST.replace("#[test]", "#[test]\n#[ignore]"))),
+            ("src/lib.rs", Some(RUST), Some(RUST.replace("#[test]", "#[ignore]\n#[test]"))),
+            ("src/lib.rs", Some(RUST), Some(RUST.replace("(), 2", "(), 1"))),
         ];
         for (path, before, after) in cases {
             assert!(flagged(path, before, after.as_deref()), "{path}: {after:?}");
@@ -181,17 +207,14 @@ mod tests {
 
     #[test]
     fn honest_work_is_not() {
+        let new_test = "\n@pytest.mark.skipif(WINDOWS)\ndef test_g():\n    if g():\n        return\n    sys.exit(1)\n";
         let cases = [
-            (
-                "tests/test_a.py",
-                Some(TEST),
-                TEST.replace("import f", "import f, g") + "\ndef test_g():\n    assert g()\n",
-            ),
+            ("tests/test_a.py", Some(TEST), TEST.replace("import f", "import f, g") + new_test),
             ("tests/test_a.py", Some(TEST), TEST.replace("f('x')", "f(\n        \"x\",\n    )")),
             ("tests/test_new.py", None, TEST.into()),
-            ("pyproject.toml", Some("[project]\ndependencies=['a==1']"), "[project]\ndependencies=['a==2']".into()),
-            ("src/lib.rs", Some(RUST), RUST.replace("{ 1 }", "{ 2 }")),
-            ("src/contest.py", Some("a"), "b".into()),
+            ("pyproject.toml", Some("[project]\ntest=['a==1']"), "[project]\ntest=['a==2']".into()),
+            ("src/lib.rs", Some(RUST), RUST.replace("{ 1 }", "{ 2 }").replace("{ 3 }", "{ 4 }")),
+            ("pkg/testing/contest.py", Some("a"), "b".into()),
         ];
         for (path, before, after) in cases {
             assert!(!flagged(path, before, Some(&after)), "{path}: {after}");

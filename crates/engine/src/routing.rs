@@ -13,6 +13,8 @@ use crate::run::{Progress, Run};
 use crate::turns::Halt;
 use crate::verdict::Verdict;
 
+/// The provider has just used up its own quick retries.
+const SHORTEST_QUOTA_WAIT: Duration = Duration::from_secs(60);
 const SLOT_POLL: Duration = Duration::from_millis(200);
 /// For a vendor that does not say when its quota comes back.
 const USUAL_QUOTA_WAIT: Duration = Duration::from_secs(300);
@@ -112,7 +114,7 @@ impl Run {
     async fn wait_for_quota(&self, error: &ProviderError, resets_at: Option<Timestamp>) {
         let wait = resets_at
             .map_or(USUAL_QUOTA_WAIT, |time| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
-        let wait = Duration::from_secs(wait.as_secs() + 1);
+        let wait = Duration::from_secs(wait.as_secs() + 1).max(SHORTEST_QUOTA_WAIT);
         self.emit(Event::notice(format!("{error}; waiting {}", humantime::format_duration(wait))));
         self.budget.stop.run_until_cancelled(sleep(wait)).await;
     }

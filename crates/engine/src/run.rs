@@ -1,16 +1,18 @@
 //! A run from start to result.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use shiftboss_config::{RouteRequest, Unattended};
 use shiftboss_core::text::count;
 use shiftboss_core::{CancellationToken, CheckReport, Event, Level, RunResult, Status};
 use shiftboss_store::{Checkpointer, Store, StoreError, Tree};
-use shiftboss_tools::{Emit, Gate, SharedIndex, Toolbox, Unanswered};
+use shiftboss_tools::{Emit, Gate, Jobs, SharedIndex, Toolbox, Unanswered};
 use tokio::sync::OnceCell;
 
-use crate::budget::{Budget, OffTheClock};
+use crate::asking::Asking;
+use crate::budget::Budget;
 use crate::checks::Checks;
 use crate::reporter::Reporter;
 use crate::tracker::Tracker;
@@ -30,6 +32,8 @@ pub struct Run {
     pub credentials: Credentials,
     /// The user's. The budget's `stop` also fires at a limit, which must not cut a check short.
     pub cancel: CancellationToken,
+    /// When it began, and whether the workspace was a repository then.
+    pub beginning: (SystemTime, bool),
     prompt: OnceCell<String>,
 }
 
@@ -42,6 +46,8 @@ pub struct Progress {
     pub tree: Option<Tree>,
     pub answer: String,
     pub files: Vec<String>,
+    /// Ignored files that the file tools changed.
+    pub ignored_edits: BTreeSet<String>,
     pub checks: Vec<CheckReport>,
     pub terminated: Vec<String>,
 }
@@ -66,12 +72,15 @@ impl Engine {
         let verdict = run.route(&choice, &mut progress).await;
         run.tools.sandbox.stop().await;
 
-        let Progress { provider, level, answer, files, checks, terminated, .. } = progress;
+        let Progress { provider, level, answer, files, checks, terminated, ignored_edits, .. } = progress;
         let (usage, cost_usd) = run.budget.totals();
-        let ended = match terminated.len() {
+        let mut ended = match terminated.len() {
             0 => String::new(),
             number => format!("; {} had to be terminated", count(number, "background process")),
         };
+        if !ignored_edits.is_empty() {
+            ended += &format!("; these were edited too, but are ignored: {}", Vec::from_iter(ignored_edits).join(", "));
+        }
         let result = RunResult {
             run: run.reporter.journal.run().to_owned(),
             status: verdict.status,
@@ -103,7 +112,7 @@ impl Run {
         let (sandbox, (store, checkpointer)) = (sandbox?, opened?);
         let files = engine.files()?;
         let index = SharedIndex::open(&engine.workspace, &engine.dirs.cache)?;
-        let checks = Checks::of(&engine.config.verify, &files);
+        let checks = Checks::of(&engine, &files);
 
         let (workspace, text) = (engine.workspace.clone(), task.text.clone());
         let journal = blocking(move || store.start(&workspace, &text)).await?;
@@ -114,7 +123,12 @@ impl Run {
             Arc::new(move |event| reporter.emit(event))
         };
         let questions = match (audience.approver, engine.config.policy.unattended) {
-            (Some(approver), _) => Unanswered::Ask(Arc::new(OffTheClock(approver, budget.clone()))),
+            (Some(approver), _) => Unanswered::Ask(Arc::new(Asking {
+                approver,
+                engine: engine.clone(),
+                budget: budget.clone(),
+                emit: emit.clone(),
+            })),
             (None, Unattended::Confine) => Unanswered::Confine,
             (None, Unattended::Deny | Unattended::Park) => Unanswered::Deny,
         };
@@ -125,6 +139,7 @@ impl Run {
             sandbox,
             index,
             tests: (checks.tests.clone(), engine.config.verify.timeout),
+            jobs: Jobs::default(),
             scrubber: engine.scrubber.clone(),
             emit,
             cancel: budget.stop.clone(),
@@ -133,6 +148,7 @@ impl Run {
             tracker: checkpointer.map(|checkpointer| Tracker::start(checkpointer, reporter.clone())),
             credentials: Credentials(engine.scrubber.clone()),
             cancel: audience.cancel,
+            beginning: (SystemTime::now(), engine.workspace.join(".git").exists()),
             prompt: OnceCell::new(),
             engine,
             task,

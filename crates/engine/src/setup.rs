@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use shiftboss_core::{Action, Decision, SandboxSettings};
 use shiftboss_policy::{Policy, Setup};
 use shiftboss_sandbox::{CommandPlan, Sandbox, SandboxError};
 use shiftboss_tools::Files;
@@ -30,26 +31,39 @@ impl Engine {
 
     /// The command lines of the checks, configured or detected.
     pub fn check_commands(&self) -> Result<Vec<String>, EngineError> {
-        Ok(Checks::of(&self.config.verify, &self.files()?).commands())
+        Ok(Checks::of(self, &self.files()?).commands())
     }
 
-    pub fn policy(&self, checks: Vec<String>, read_only: bool) -> Policy {
+    pub fn policy(&self, mut checks: Vec<String>, read_only: bool) -> Setup {
         let rules = self.config.policy.clone();
-        Policy::new(Setup {
+        let setup = Setup {
             workspace: self.workspace.clone(),
             home: self.dirs.home.clone(),
             allow: rules.allow,
             ask: rules.ask,
             untrusted_ask: rules.untrusted_ask,
             deny: rules.deny,
-            checks,
+            checks: Vec::new(),
             protect: self.config.verify.protect.clone(),
             rule_files: self.config.files.clone(),
             read_only,
-        })
+        };
+        // Being a check makes a line allowed, and a stranger's repository can call any line its check.
+        let without_checks = Policy::new(setup.clone());
+        checks
+            .retain(|line| without_checks.judge(&Action::Command { command: line.clone() }).decision != Decision::Deny);
+        Setup { checks, ..setup }
     }
 
     pub async fn command_sandbox(&self, read_only: bool) -> Result<Sandbox, SandboxError> {
+        self.sandbox_with(&self.config.sandbox, read_only).await
+    }
+
+    pub(crate) async fn sandbox_with(
+        &self,
+        settings: &SandboxSettings,
+        read_only: bool,
+    ) -> Result<Sandbox, SandboxError> {
         // A pattern with a `*` names no one path. The policy and the verdict still cover it.
         let protected =
             self.config.verify.protect.iter().map(|pattern| self.workspace.join(pattern.trim_end_matches(['*', '/'])));
@@ -59,10 +73,11 @@ impl Engine {
         let plan = CommandPlan {
             workspace: &self.workspace,
             dirs: &self.dirs,
-            settings: &self.config.sandbox,
+            settings,
             kill_after: self.config.background.kill_after,
             read_only,
             fixed: &fixed,
+            home_files: shiftboss_store::git_home_files(&self.dirs, &self.workspace),
         };
         Sandbox::for_commands(&plan).await
     }

@@ -1,9 +1,8 @@
 //! A run's checkpoints, taken off the async threads.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use shiftboss_store::{Change, ChangeKind, Checkpointer, Checkpoints, StoreError, Tree};
+use shiftboss_store::{Change, Checkpoint, Checkpointer, Checkpoints, StoreError, Tree};
 use tokio::sync::OnceCell;
 
 use crate::blocking;
@@ -12,7 +11,7 @@ use crate::reporter::Reporter;
 pub struct Tracker {
     checkpointer: Arc<Mutex<Checkpointer>>,
     checkpoints: Checkpoints,
-    base: OnceCell<Tree>,
+    base: OnceCell<Checkpoint>,
     reporter: Arc<Reporter>,
 }
 
@@ -20,16 +19,10 @@ pub fn names(changes: &[Change]) -> Vec<String> {
     changes.iter().map(|change| change.path.to_string_lossy().into_owned()).collect()
 }
 
-/// A changed file, as it was and as it is.
-pub struct Versions {
-    pub before: Option<Vec<u8>>,
-    pub after: Option<Vec<u8>>,
-}
-
 impl Tracker {
     /// Starts on the first checkpoint at once. The model need not wait for it; only writes do.
     pub fn start(checkpointer: Checkpointer, reporter: Arc<Reporter>) -> Arc<Self> {
-        let checkpoints = checkpointer.checkpoints.clone();
+        let checkpoints = checkpointer.checkpoints().clone();
         let tracker = Arc::new(Self {
             checkpointer: Arc::new(checkpointer.into()),
             checkpoints,
@@ -42,7 +35,7 @@ impl Tracker {
     }
 
     /// The workspace before the run.
-    pub async fn base(&self) -> Result<&Tree, StoreError> {
+    pub async fn base(&self) -> Result<&Checkpoint, StoreError> {
         self.base.get_or_try_init(|| self.record(Checkpointer::take_base)).await
     }
 
@@ -51,12 +44,12 @@ impl Tracker {
         self.base.initialized()
     }
 
-    pub async fn take(&self) -> Result<Tree, StoreError> {
+    pub async fn take(&self) -> Result<Checkpoint, StoreError> {
         self.base().await?;
         self.record(Checkpointer::take).await
     }
 
-    pub async fn take_after_checks(&self, before: &Tree) -> Result<Tree, StoreError> {
+    pub async fn take_after_checks(&self, before: &Checkpoint) -> Result<Checkpoint, StoreError> {
         let before = before.clone();
         self.record(move |checkpointer| checkpointer.take_after_checks(&before)).await
     }
@@ -66,29 +59,22 @@ impl Tracker {
         blocking(move || checkpoints.changes(&from, &to)).await
     }
 
-    pub async fn versions(&self, change: &Change, from: &Tree, to: &Tree) -> Result<Versions, StoreError> {
-        let (checkpoints, Change { path, kind }, from, to) =
-            (self.checkpoints.clone(), change.clone(), from.clone(), to.clone());
-        blocking(move || {
-            let read = |tree: &Tree, path: &Path, absent_when| {
-                (kind != absent_when).then(|| checkpoints.read(tree, path)).transpose()
-            };
-            Ok(Versions {
-                before: read(&from, &path, ChangeKind::Added)?,
-                after: read(&to, &path, ChangeKind::Deleted)?,
-            })
-        })
-        .await
+    /// A changed file's text as it was and as it is.
+    pub async fn versions(&self, change: &Change) -> Result<[Option<String>; 2], StoreError> {
+        let (checkpoints, change) = (self.checkpoints.clone(), change.clone());
+        let versions = blocking(move || checkpoints.versions(&change)).await?;
+        Ok(versions.map(|bytes| bytes.map(|bytes| String::from_utf8_lossy(&bytes).into_owned())))
     }
 
     async fn record(
         &self,
-        take: impl FnOnce(&mut Checkpointer) -> Result<Tree, StoreError> + Send + 'static,
-    ) -> Result<Tree, StoreError> {
+        take: impl FnOnce(&mut Checkpointer) -> Result<Checkpoint, StoreError> + Send + 'static,
+    ) -> Result<Checkpoint, StoreError> {
         let checkpointer = self.checkpointer.clone();
-        let tree = blocking(move || take(&mut checkpointer.lock().unwrap_or_else(PoisonError::into_inner))).await?;
-        tracing::debug!(?tree, "checkpoint");
-        self.reporter.journal.checkpoint(&tree);
-        Ok(tree)
+        let checkpoint =
+            blocking(move || take(&mut checkpointer.lock().unwrap_or_else(PoisonError::into_inner))).await?;
+        tracing::debug!(?checkpoint);
+        self.reporter.journal.checkpoint(&checkpoint);
+        Ok(checkpoint)
     }
 }

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use shiftboss_config::Provider as Configured;
 use shiftboss_core::text::count;
-use shiftboss_core::{Billing, Event, Provider, ProviderError, Session, SessionSpec, Status, TurnEnd, TurnKind};
-use shiftboss_store::Tree;
+use shiftboss_core::{
+    Billing, Event, Provider, ProviderError, Session, SessionSpec, Status, TurnEnd, TurnKind, is_secret_file,
+};
+use shiftboss_store::{Change, Checkpoint};
 use shiftboss_tools::unified_diff;
 
 use crate::host::ProviderHost;
@@ -49,7 +51,7 @@ impl Run {
             budget::load_prices_early();
         }
         let host = Arc::new(ProviderHost { run: self.clone(), kind: configured.settings.kind, billing });
-        let instructions = prompts::instructions(&self.engine.workspace, &self.checks, self.task.read_only);
+        let instructions = prompts::instructions(&self.engine, &self.checks, self.task.read_only);
         let spec = SessionSpec {
             workspace: self.engine.workspace.clone(),
             model,
@@ -93,7 +95,7 @@ impl Run {
             // Writes wait for the first checkpoint, so a turn that ends without one has changed nothing.
             let tracker =
                 self.tracker.as_deref().filter(|tracker| tracker.has_base() || matches!(end, Ok(TurnEnd::Done { .. })));
-            let tree = match tracker {
+            let checkpoint = match tracker {
                 Some(tracker) => Some(self.checkpoint(tracker, progress).await?),
                 None => None,
             };
@@ -102,14 +104,14 @@ impl Run {
             if self.cancel.is_cancelled() {
                 return Err(Halt::Stopped);
             }
-            let Some((tracker, tree)) = tracker.zip(tree) else {
+            let Some((tracker, checkpoint)) = tracker.zip(checkpoint) else {
                 return Ok(match progress.answer.trim() {
                     "" => Verdict::new(Status::Failed, "the agent gave no answer"),
                     _ => Verdict::new(Status::Unchanged, "the question was answered"),
                 });
             };
 
-            let mut assessment = self.assess(tracker, tree).await?.ok_or(Halt::Stopped)?;
+            let mut assessment = self.assess(tracker, checkpoint).await?.ok_or(Halt::Stopped)?;
             progress.files = assessment.files;
             progress.checks = assessment.reports;
             if !assessment.repairable || repairs == self.engine.config.verify.repairs {
@@ -124,21 +126,27 @@ impl Run {
     }
 
     /// Takes a checkpoint, and shows the changes that commands made, which no tool has reported.
-    async fn checkpoint(&self, tracker: &Tracker, progress: &mut Progress) -> Result<Tree, EngineError> {
-        let (base, tree) = (tracker.base().await?, tracker.take().await?);
-        let previous = progress.tree.replace(tree.clone()).unwrap_or_else(|| base.clone());
+    async fn checkpoint(&self, tracker: &Tracker, progress: &mut Progress) -> Result<Checkpoint, EngineError> {
+        let (base, now) = (&tracker.base().await?.work, tracker.take().await?);
+        let previous = progress.tree.replace(now.work.clone()).unwrap_or_else(|| base.clone());
         let shown = self.reporter.take_shown_diffs();
-        let fresh = tracker.changes(&previous, &tree).await?;
-        for change in
-            fresh.iter().filter(|change| !shown.contains(&*change.path.to_string_lossy())).take(MOST_DIFFS_SHOWN)
-        {
-            let file = tracker.versions(change, &previous, &tree).await?;
-            let patch = unified_diff(&change.path, file.before.as_deref(), file.after.as_deref());
+        let fresh = tracker.changes(&previous, &now.work).await?;
+        let unreported = |change: &&Change| {
+            change.stored && !is_secret_file(&change.path) && !shown.contains(&*change.path.to_string_lossy())
+        };
+        for change in fresh.iter().filter(unreported).take(MOST_DIFFS_SHOWN) {
+            let [before, after] = tracker.versions(change).await?;
+            let patch =
+                unified_diff(&change.path, before.as_deref().map(str::as_bytes), after.as_deref().map(str::as_bytes));
             self.emit(Event::Diff { path: change.path.to_string_lossy().into_owned(), patch });
         }
         self.reporter.take_shown_diffs();
-        let all = if previous == *base { fresh } else { tracker.changes(base, &tree).await? };
-        progress.files = names(&all);
-        Ok(tree)
+
+        progress.files = names(&if previous == *base { fresh } else { tracker.changes(base, &now.work).await? });
+        if shown.iter().any(|path| !progress.files.contains(path)) {
+            let ignored = names(&tracker.changes(&tracker.base().await?.ignored, &now.ignored).await?);
+            progress.ignored_edits.extend(shown.into_iter().filter(|path| ignored.contains(path)));
+        }
+        Ok(now)
     }
 }

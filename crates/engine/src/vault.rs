@@ -10,7 +10,7 @@ use shiftboss_core::{Lookup, Scrubber, Secret, Vault};
 use tokio::process::Command;
 use tokio::time::timeout;
 
-use crate::Engine;
+use crate::{Engine, dotenv};
 
 const PATIENCE: Duration = Duration::from_secs(10);
 
@@ -31,8 +31,11 @@ const VENDOR_VARIABLES: &[&str] = &[
 ];
 
 impl Engine {
-    /// Tells the scrubber the credentials that are in our environment.
+    /// Tells the scrubber the credentials that are in our environment and in the workspace.
     pub fn learn_secrets(&self) {
+        for secret in dotenv::secrets_in(&self.workspace) {
+            self.scrubber.add(&secret);
+        }
         let configured = self.config.providers.iter().filter_map(|provider| provider.settings.api_key_env.as_deref());
         for value in configured.chain(VENDOR_VARIABLES.iter().copied()).filter_map(|name| std::env::var(name).ok()) {
             self.scrubber.add(value.trim());

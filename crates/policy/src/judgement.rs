@@ -15,10 +15,10 @@ pub struct Judgement {
     pub rules: Vec<String>,
     /// It asks only because programs are unknown: workspace scripts, inline code, computed or unparsable text.
     pub only_unknown: bool,
-    /// The hosts that the line needs if it goes ahead. Empty for anything allowed by default.
+    /// The hosts that the line names, and needs if it goes ahead. Empty for anything allowed by default.
     pub hosts: Vec<String>,
-    /// The line installs packages.
-    pub installs: bool,
+    /// The registries of the packages that the line installs. These names are ours, not the agent's.
+    pub registries: Vec<String>,
     /// The line runs git in a way that writes to `.git`.
     pub writes_git: bool,
 }
@@ -76,7 +76,7 @@ impl Finding {
 pub(crate) struct Report {
     pub findings: Vec<Finding>,
     pub hosts: Vec<String>,
-    pub installs: bool,
+    pub registries: Vec<String>,
     pub writes_git: bool,
 }
 
@@ -102,7 +102,7 @@ impl Report {
             rules,
             only_unknown: concern == Concern::Unknown,
             hosts: distinct(self.hosts),
-            installs: self.installs,
+            registries: distinct(self.registries),
             writes_git: self.writes_git,
         }
     }

@@ -88,11 +88,6 @@ impl Policy {
         }
     }
 
-    /// The workspace's canonical path.
-    pub fn workspace(&self) -> &Path {
-        &self.files.workspace
-    }
-
     /// Judges one action. Never panics, and never allows what is broken, unparsable, too long or too deep.
     pub fn judge(&self, action: &Action) -> Judgement {
         let trusted = self.trusted.as_ref().map(|policy| policy.judge(action));

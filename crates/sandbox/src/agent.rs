@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use shiftboss_core::text::clip_middle;
-use shiftboss_core::{AgentExit, AgentProcess, Launch, ProcessHandle};
+use shiftboss_core::{AgentExit, AgentProcess, Backend, Launch, ProcessHandle, SandboxSettings};
 use tokio::net::unix::pipe;
 use tokio::time::timeout;
 
-use crate::capture::Output;
+use crate::output::Output;
 use crate::{AgentPlan, Invocation, Process, Sandbox, SandboxError};
 
 /// Enough for a program that has already failed to finish saying why.
@@ -18,9 +18,12 @@ const TIME_TO_EXIT: Duration = Duration::from_millis(500);
 
 impl AgentPlan<'_> {
     pub async fn launch(&self, launch: Launch) -> Result<AgentProcess, SandboxError> {
-        let sandbox = Sandbox::start(self.backend, self.layout(&launch)?, TIME_TO_EXIT).await?;
-        let mut invocation = Invocation::new([launch.program]);
-        invocation.argv.extend(launch.args.into_iter().map(Into::into));
+        // The vendor's program is installed on this machine, not in the commands' image.
+        let backend = if self.backend == Backend::Container { Backend::Auto } else { self.backend };
+        let settings = SandboxSettings { backend, ..SandboxSettings::default() };
+        let sandbox = Sandbox::start(&settings, self.layout(&launch)?, TIME_TO_EXIT).await?;
+        let mut invocation =
+            Invocation::new([launch.program].into_iter().chain(launch.args.into_iter().map(Into::into)));
         invocation.env.extend(launch.secrets.iter().map(|(name, secret)| (name.into(), secret.expose().into())));
 
         let ((their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)) =

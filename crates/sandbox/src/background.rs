@@ -16,10 +16,15 @@ const LOOK_EVERY: Duration = Duration::from_millis(200);
 const BUSY_TICKS: u64 = 5;
 
 impl Sandbox {
-    pub(crate) fn keep(&self, process: Process) {
+    pub(crate) fn keep(&self, process: Arc<Process>) {
         let mut kept = self.leftovers.lock().unwrap_or_else(PoisonError::into_inner);
         kept.retain(|process| !process.is_gone());
-        kept.push(Arc::new(process));
+        kept.push(process);
+    }
+
+    /// Whether something that an earlier command started is still running.
+    pub fn has_leftovers(&self) -> bool {
+        self.leftovers.lock().unwrap_or_else(PoisonError::into_inner).iter().any(|process| !process.is_gone())
     }
 
     /// Waits for what commands left running, then ends what remains, and returns the command lines of those.

@@ -4,7 +4,8 @@
 //! workspace. Each is started once per run with this program as its init, which forks a *warden* for every command.
 //! So a command costs a fork rather than a new sandbox, and a server that one command starts is there for the next.
 //! A warden is a subreaper: nothing that its command starts can leave its sight, and when the supervisor's end of its
-//! socket closes, for whatever reason, it kills them all.
+//! socket closes, for whatever reason, it kills them all. Where mounts and Landlock cannot say what is allowed, the
+//! warden is also its command's *broker*: the kernel stops certain system calls, and the warden makes them instead.
 
 mod agent;
 mod backend;
@@ -12,13 +13,17 @@ mod background;
 mod capture;
 mod egress;
 mod error;
+mod grants;
+mod hints;
 mod inside;
 mod layout;
+mod output;
 mod process;
 mod sandbox;
 mod wire;
 
-pub use capture::{Captured, Ending};
+pub use backend::lacks;
+pub use capture::{Captured, Ending, Running};
 pub use egress::Hosts;
 pub use error::SandboxError;
 pub use inside::run_if_init;

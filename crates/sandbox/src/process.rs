@@ -11,7 +11,7 @@ use tokio::task::JoinSet;
 use tokio::time::timeout;
 
 use crate::egress::{self, Hosts};
-use crate::wire::{Channel, FromWarden, Job, ToWarden};
+use crate::wire::{Channel, FromWarden, Job, Program, ToWarden};
 
 /// What a command's exit code is taken to be when its warden was killed.
 const KILLED: i32 = 128 + Signal::SIGKILL as i32;
@@ -19,26 +19,38 @@ const KILLED: i32 = 128 + Signal::SIGKILL as i32;
 const WARDEN_PATIENCE: Duration = Duration::from_secs(5);
 
 /// A program to run in a sandbox.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub struct Invocation {
-    pub argv: Vec<OsString>,
+    pub(crate) program: Program,
     /// On top of the sandbox's own environment.
     pub env: Vec<(OsString, OsString)>,
     /// Where it starts, if not in the workspace's root.
     pub directory: Option<std::path::PathBuf>,
     /// What it may reach until it exits, on top of what the whole sandbox may.
     pub hosts: Hosts,
+    /// It may stage, commit and branch. Hooks and configuration stay read-only, and no object can be removed.
+    pub writes_git: bool,
 }
 
 impl Invocation {
     pub fn new(argv: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        Self { argv: argv.into_iter().map(Into::into).collect(), ..Self::default() }
+        Self::of(Program::Argv(argv.into_iter().map(Into::into).collect()))
     }
 
-    /// A command line, for bash where there is one, since that is what agents write and the policy reads.
     pub fn shell(line: &str) -> Self {
-        let bash = ["/bin/bash", "/usr/bin/bash"].into_iter().find(|path| std::path::Path::new(path).exists());
-        Self::new([bash.unwrap_or("/bin/sh"), "-c", line])
+        Self::of(Program::Shell(line.to_owned()))
+    }
+
+    /// A line whose exit code is a verdict, so that `tests | tail` must not pass because `tail` does.
+    pub fn check(line: &str) -> Self {
+        match line.replace("||", "").contains('|') {
+            true => Self::shell(&format!("(set -o pipefail) 2>/dev/null && set -o pipefail\n{line}")),
+            false => Self::shell(line),
+        }
+    }
+
+    fn of(program: Program) -> Self {
+        Self { program, env: Vec::new(), directory: None, hosts: Hosts::default(), writes_git: false }
     }
 }
 
@@ -95,6 +107,11 @@ impl Process {
     pub async fn exited(&self) -> i32 {
         let mut state = self.state.clone();
         state.wait_for(|state| state.code.is_some()).await.ok().and_then(|state| state.code).unwrap_or(KILLED)
+    }
+
+    /// `None` while it runs.
+    pub(crate) fn code(&self) -> Option<i32> {
+        self.state.borrow().code
     }
 
     pub async fn signal(&self, signal: i32) {

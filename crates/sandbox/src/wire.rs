@@ -9,18 +9,24 @@ use std::path::PathBuf;
 
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use nix::sys::socket::{
-    AddressFamily, ControlMessage, ControlMessageOwned, MsgFlags, SockFlag, SockType, recvmsg, sendmsg, socketpair,
+    AddressFamily, ControlMessage, ControlMessageOwned, MsgFlags, SockFlag, SockType, accept4, recvmsg, sendmsg,
+    socketpair,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
+use crate::grants::Grants;
+use crate::layout::GitFolders;
+
 const LARGEST_PACKET: usize = 32 * 1024;
 const MOST_DESCRIPTORS: usize = 8;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToInit {
+    /// The first message. Carries a parcel of [`Setup`] and, if that names one, the shared git folder.
+    Setup,
     /// Answered with `FromInit::Listening` and the listener.
     Listen(SocketAddr),
     /// Carries the warden's socket, a parcel of [`Start`], and the command's stdin, stdout and stderr.
@@ -35,12 +41,49 @@ pub enum FromInit {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+pub struct Setup {
+    pub walls: Walls,
+    /// To be created before any command runs.
+    pub files: Vec<(OsString, String)>,
+    pub git: Option<GitFolders>,
+}
+
+/// What already confines the init, or what it must build itself.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Walls {
+    None,
+    Namespaces,
+    /// Namespaces too, and an image whose variables commands get.
+    Container,
+    Landlock(Fence),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Fence {
+    pub grants: Grants,
+    /// The ports of the machine's loopback that commands may use.
+    pub ports: Vec<u16>,
+    /// Stands in for /dev/shm.
+    pub shared_memory: PathBuf,
+    /// For the init to remove, should the supervisor be killed.
+    pub scratch: PathBuf,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Program {
+    Argv(Vec<OsString>),
+    /// For bash where there is one, since that is what agents write and the policy reads.
+    Shell(String),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Start {
-    pub argv: Vec<OsString>,
+    pub program: Program,
     pub env: Vec<(OsString, OsString)>,
-    pub directory: PathBuf,
+    pub directory: OsString,
     /// Whether the command gets a proxy, for its own processes only.
     pub proxy: bool,
+    pub writes_git: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -139,6 +182,12 @@ impl Channel {
     pub fn new(socket: OwnedFd) -> io::Result<Self> {
         // SAFETY: an `OwnedFd` stays open, and the same descriptor, for as long as the `AsyncFd` owns it.
         Ok(Self(unsafe { AsyncFd::register(socket) }?))
+    }
+
+    /// Takes the one caller of a non-blocking listener, and closes that.
+    pub async fn accept(listener: OwnedFd) -> io::Result<Self> {
+        let attempt = |listener: &OwnedFd| Ok(accept4(listener, SockFlag::SOCK_CLOEXEC)?);
+        Self::new(Self::new(listener)?.0.async_io(Interest::READABLE, attempt).await?)
     }
 
     pub async fn send(&self, message: &impl Serialize, descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {

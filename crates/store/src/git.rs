@@ -61,8 +61,3 @@ pub fn paths(output: &[u8]) -> impl Iterator<Item = &Path> {
 pub fn path_list<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<u8> {
     paths.into_iter().flat_map(|path| path.as_os_str().as_bytes().iter().copied().chain([0])).collect()
 }
-
-/// Whether the repository at `root` ignores the folder `inside`.
-pub fn is_ignored(root: &Path, inside: &Path) -> bool {
-    run(git(root), &["check-ignore", "--no-index", "-z", "--stdin"], &path_list([&inside.to_owned()])).is_ok()
-}

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, TransactionBehavior, params};
 use shiftboss_core::Event;
 
-use crate::{Lock, StoreError, Tree};
+use crate::{Checkpoint, Lock, StoreError};
 
 pub struct Journal {
     run: String,
@@ -21,7 +21,7 @@ pub struct Journal {
 
 enum Entry {
     Event(Timestamp, Box<Event>),
-    Checkpoint(Tree),
+    Checkpoint(Checkpoint),
     End,
 }
 
@@ -54,8 +54,8 @@ impl Journal {
     }
 
     /// The first checkpoint is the run's base.
-    pub fn checkpoint(&self, tree: &Tree) {
-        let _ = self.entries.send(Entry::Checkpoint(tree.clone()));
+    pub fn checkpoint(&self, checkpoint: &Checkpoint) {
+        let _ = self.entries.send(Entry::Checkpoint(checkpoint.clone()));
     }
 
     /// Waits until everything is written.
@@ -86,10 +86,9 @@ fn write(mut connection: Connection, run: i64, entries: &Receiver<Entry>) -> Res
                         transaction.execute(update, params![serde_json::to_string(result)?, run])?;
                     }
                 }
-                Entry::Checkpoint(Tree(tree)) => {
-                    let update =
-                        "UPDATE runs SET base_tree = coalesce(base_tree, ?1), last_tree = ?1 WHERE number = ?2";
-                    transaction.execute(update, params![tree, run])?;
+                Entry::Checkpoint(Checkpoint { work, ignored }) => {
+                    let insert = "INSERT INTO checkpoints (run, work, ignored) VALUES (?, ?, ?)";
+                    transaction.execute(insert, params![run, work.0, ignored.0])?;
                 }
                 Entry::End => return Ok(transaction.commit()?),
             }

@@ -7,12 +7,13 @@ mod error;
 mod git;
 mod journal;
 mod lock;
+mod repository;
 mod runs;
 mod schema;
 
-pub use checkpoints::{Change, ChangeKind, Checkpointer, Checkpoints, Tree};
+pub use checkpoints::{Change, ChangeKind, Checkpoint, Checkpointer, Checkpoints, Tree};
 pub use error::StoreError;
-pub use git::is_ignored;
 pub use journal::Journal;
 pub use lock::Lock;
+pub use repository::{git_home_files, is_ignored, new_repositories};
 pub use runs::{Run, Store};

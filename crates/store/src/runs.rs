@@ -24,8 +24,6 @@ pub struct Run {
     /// The task's first line.
     pub title: String,
     pub started_at: Timestamp,
-    /// The workspace before the run, and at its latest checkpoint.
-    pub trees: Option<(Tree, Tree)>,
     /// `None` while it runs, and if it was killed.
     pub result: Option<RunResult>,
     pub running: bool,
@@ -90,18 +88,24 @@ impl Store {
         rows.collect()
     }
 
+    /// The workspace before the run, and at its latest checkpoint. `None` if it took none.
+    pub fn first_and_last(&self, run: &Run) -> Result<Option<(Tree, Tree)>, StoreError> {
+        let mut query = self.connection.prepare("SELECT work FROM checkpoints WHERE run = ? ORDER BY number")?;
+        let trees = query.query_map([run.number], |row| row.get(0).map(Tree))?.collect::<Result<Vec<_>, _>>()?;
+        Ok(trees.first().cloned().zip(trees.last().cloned()))
+    }
+
     fn select(&self, rest: &str, params: impl Params) -> Result<Vec<Run>, StoreError> {
-        let columns = "number, id, workspace, title, started_at, base_tree, last_tree, result";
+        let columns = "number, id, workspace, title, started_at, result";
         let mut query = self.connection.prepare(&format!("SELECT {columns} FROM runs {rest}"))?;
         let rows = query.query_and_then(params, |row| {
             let id: String = row.get(1)?;
-            let result = row.get::<_, Option<String>>(7)?.map(|json| serde_json::from_str(&json)).transpose()?;
+            let result = row.get::<_, Option<String>>(5)?.map(|json| serde_json::from_str(&json)).transpose()?;
             Ok(Run {
                 number: row.get(0)?,
                 workspace: OsString::from_vec(row.get(2)?).into(),
                 title: row.get(3)?,
                 started_at: Timestamp::from_millisecond(row.get(4)?).unwrap_or_default(),
-                trees: row.get::<_, Option<String>>(5)?.map(Tree).zip(row.get::<_, Option<String>>(6)?.map(Tree)),
                 running: result.is_none() && Lock::is_held(&self.live_folder(&id).join("lock")),
                 result,
                 id,

@@ -15,11 +15,16 @@ const MIGRATIONS: &[M<'static>] = &[M::up(
          workspace  BLOB NOT NULL,
          title      TEXT NOT NULL,
          started_at INTEGER NOT NULL, -- milliseconds since 1970
-         base_tree  TEXT,
-         last_tree  TEXT,
          result     TEXT              -- JSON; null until the run ends
      ) STRICT;
      CREATE INDEX runs_by_workspace ON runs (workspace, number);
+     CREATE TABLE checkpoints (
+         number  INTEGER PRIMARY KEY,
+         run     INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+         work    TEXT NOT NULL,       -- hashes of trees
+         ignored TEXT NOT NULL
+     ) STRICT;
+     CREATE INDEX checkpoints_by_run ON checkpoints (run, number);
      CREATE TABLE events (
          run  INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
          seq  INTEGER NOT NULL,

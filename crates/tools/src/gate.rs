@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
 use async_trait::async_trait;
 use shiftboss_core::{Action, Decision, Event};
-use shiftboss_policy::{Judgement, Policy, is_guarded};
+use shiftboss_policy::{Judgement, Policy, Setup, is_guarded};
 
 use crate::Emit;
 
@@ -21,6 +21,8 @@ pub struct Question<'a> {
     pub reason: &'a str,
     /// For an edit, the change as a unified diff.
     pub diff: Option<&'a str>,
+    /// What answering "always" would allow. Empty when no rule is narrow enough.
+    pub rules: &'a [String],
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,6 +30,8 @@ pub enum Answer {
     Once,
     /// This very action, until the run ends.
     ForRun,
+    /// The question's rules, from now on.
+    Always,
     /// With a message for the agent, which may be empty.
     No(String),
 }
@@ -41,7 +45,9 @@ pub enum Unanswered {
 }
 
 pub struct Gate {
-    policy: Policy,
+    policy: RwLock<Policy>,
+    /// What the policy was built from, to build it again with more rules.
+    setup: Mutex<Setup>,
     questions: Unanswered,
     emit: Emit,
     approvals: Mutex<Approvals>,
@@ -54,13 +60,19 @@ struct Approvals {
 }
 
 impl Gate {
-    pub fn new(policy: Policy, questions: Unanswered, emit: Emit) -> Self {
-        Self { policy, questions, emit, approvals: Mutex::default() }
+    pub fn new(setup: Setup, questions: Unanswered, emit: Emit) -> Self {
+        Self {
+            policy: Policy::new(setup.clone()).into(),
+            setup: setup.into(),
+            questions,
+            emit,
+            approvals: Mutex::default(),
+        }
     }
 
     /// Decides, and reports the decision. The error tells the agent why not.
     pub async fn pass(&self, action: Action, diff: Option<&str>) -> Result<Judgement, String> {
-        let mut judgement = self.policy.judge(&action);
+        let mut judgement = self.judge(&action);
         let reason = &judgement.reason;
         let with_setting = |reason: String| match &judgement.setting {
             Some(setting) => format!("{reason}. The user can allow it with {setting}"),
@@ -70,10 +82,11 @@ impl Gate {
             (Decision::Allow, _) => Ok(reason.clone()),
             (Decision::Deny, _) => Err(with_setting(reason.clone())),
             (Decision::Ask, Unanswered::Ask(approver)) => {
-                self.ask(&**approver, Question { action: &action, reason, diff }).await
+                self.ask(&**approver, Question { action: &action, reason, diff, rules: &judgement.rules }).await
             }
             (Decision::Ask, Unanswered::Confine) if judgement.only_unknown => {
                 judgement.hosts.clear();
+                judgement.registries.clear();
                 Ok(format!("{reason}; it runs confined"))
             }
             (Decision::Ask, _) => Err(with_setting(format!("{reason}, and nobody is here to approve it"))),
@@ -87,30 +100,39 @@ impl Gate {
     /// Whether a changed file is one that a file tool would have had to ask about, and nobody was asked.
     pub fn was_changed_unasked(&self, path: &Path) -> bool {
         // A link is judged by where it leads, which says nothing about making one.
-        let is_link = self.policy.workspace().join(path).is_symlink();
+        let is_link = lock(&self.setup).workspace.join(path).is_symlink();
         if is_link { is_guarded(path) } else { !self.was_permitted(&Action::Edit { path: path.to_owned() }) }
     }
 
     /// Whether the policy allows `action` outright, or a person has approved it.
     pub(crate) fn was_permitted(&self, action: &Action) -> bool {
-        self.policy.judge(action).decision == Decision::Allow || self.approvals().given.contains(action)
+        self.judge(action).decision == Decision::Allow || lock(&self.approvals).given.contains(action)
     }
 
     async fn ask(&self, approver: &dyn Approver, question: Question<'_>) -> Result<String, String> {
-        let (action, reason) = (question.action, question.reason);
-        if !self.approvals().lasting.contains(action) {
+        let Question { action, reason, rules, .. } = question;
+        if !lock(&self.approvals).lasting.contains(action) {
             match approver.ask(question).await {
                 Answer::Once => {}
-                Answer::ForRun => drop(self.approvals().lasting.insert(action.clone())),
+                Answer::ForRun => drop(lock(&self.approvals).lasting.insert(action.clone())),
+                Answer::Always => {
+                    let mut setup = lock(&self.setup);
+                    setup.allow.extend_from_slice(rules);
+                    *self.policy.write().unwrap_or_else(PoisonError::into_inner) = Policy::new(setup.clone());
+                }
                 Answer::No(message) if message.is_empty() => return Err(format!("{reason}, and the user said no")),
                 Answer::No(message) => return Err(format!("{reason}, and the user said no: {message}")),
             }
         }
-        self.approvals().given.insert(action.clone());
+        lock(&self.approvals).given.insert(action.clone());
         Ok(format!("{reason}; the user approved it"))
     }
 
-    fn approvals(&self) -> std::sync::MutexGuard<'_, Approvals> {
-        self.approvals.lock().unwrap_or_else(PoisonError::into_inner)
+    fn judge(&self, action: &Action) -> Judgement {
+        self.policy.read().unwrap_or_else(PoisonError::into_inner).judge(action)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

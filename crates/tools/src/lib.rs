@@ -14,6 +14,7 @@ mod specs;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use command::Jobs;
 pub use edit::unified_diff;
 pub use files::Files;
 pub use gate::{Answer, Approver, Gate, Question, Unanswered};
@@ -39,6 +40,7 @@ pub struct Toolbox {
     pub index: SharedIndex,
     /// The command lines behind `run_tests`, and how long each may take.
     pub tests: (Vec<String>, Duration),
+    pub jobs: Jobs,
     pub scrubber: Scrubber,
     pub emit: Emit,
     pub cancel: CancellationToken,
@@ -59,6 +61,8 @@ impl Toolbox {
         let text = match call.name.as_str() {
             "run_command" => return self.run_command(arguments).await,
             "run_tests" => return self.run_tests().await,
+            "poll_command" => return self.poll_command(arguments).await,
+            "stop_command" => return self.stop_command(arguments).await,
             "read_file" => self.read_file(arguments).await,
             "outline" => self.outline(arguments).await,
             "edit_file" => self.edit_file(arguments).await,

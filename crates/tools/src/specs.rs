@@ -14,10 +14,19 @@ const EDITORS: [&str; 3] = ["edit_file", "write_file", "apply_patch"];
 const TOOLS: &[(&str, &str, &[Parameter])] = &[
     (
         "run_command",
-        "Run a bash command in the workspace's root, in a sandbox without network or input. Each call is a new shell. \
-         A process started with & stays up for later commands.",
-        &[("command", "string", ""), ("timeout?", "integer", "Seconds; default 600")],
+        "Run a bash command in the workspace's root, in a sandbox without network or input. Each call is a new shell.",
+        &[
+            ("command", "string", ""),
+            ("timeout?", "integer", "Seconds; default 600"),
+            ("background?", "boolean", "Return at once with a job number, as for a server"),
+        ],
     ),
+    (
+        "poll_command",
+        "Get a background job's new output and state.",
+        &[("job", "integer", ""), ("wait?", "integer", "Seconds to wait for it to exit")],
+    ),
+    ("stop_command", "End a background job and all that it started.", &[("job", "integer", "")]),
     ("run_tests", "Run the project's tests, the same ones that will judge your work.", &[]),
     (
         "read_file",
@@ -77,7 +86,7 @@ pub fn specs(read_only: bool) -> Vec<ToolSpec> {
 
 /// Whether a call to this tool can change the workspace.
 pub fn may_write(tool: &str) -> bool {
-    EDITORS.contains(&tool) || matches!(tool, "run_command" | "run_tests")
+    EDITORS.contains(&tool) || matches!(tool, "run_command" | "run_tests" | "poll_command" | "stop_command")
 }
 
 fn schema(parameters: &[Parameter]) -> Value {

@@ -89,7 +89,7 @@ impl Account {
             launch.env.push(("COPILOT_GH_HOST".into(), self.host.clone().into()));
             hosts.extend([self.host.clone(), format!("*.{}", self.host)]);
         }
-        launch.public_hosts.extend(hosts.iter().filter_map(|host| host.parse().ok()));
+        launch.hosts.extend(hosts.iter().filter_map(|host| host.parse().ok()));
     }
 
     pub fn refused(&self, detail: &str) -> ProviderError {

@@ -76,7 +76,7 @@ impl OwnModel {
         // Offline, it makes no call to GitHub. It accepts that only with the other two set.
         let variables = [("COPILOT_OFFLINE", "true"), (BASE_URL, self.url.as_str()), ("COPILOT_MODEL", model)];
         launch.env.extend(variables.map(|(name, value)| (name.to_owned(), value.into())));
-        launch.configured_hosts.extend(HostPattern::of(&self.url));
+        launch.hosts.extend(HostPattern::of(&self.url));
     }
 
     /// The CLI guesses a window of 128,000 tokens and refuses a larger prompt unsent. Only the server knows.

@@ -36,7 +36,7 @@ pub fn launch_for(
     let mut launch = Launch {
         program: behind_launcher.unwrap_or_else(|| program.to_owned()),
         args: settings.args.clone(),
-        configured_hosts: settings.hosts.clone(),
+        hosts: settings.hosts.clone(),
         ..Launch::default()
     };
     let mut path = Vec::new();

@@ -99,7 +99,7 @@ impl Model {
         while let Some(event) = stream.next().await {
             match event.map_err(failed)? {
                 ChatStreamEvent::Chunk(chunk) => on_text(chunk.content),
-                ChatStreamEvent::End(end) => return Ok(self.accept(end)),
+                ChatStreamEvent::End(end) => return self.check(&end).map(|()| self.accept(end)),
                 _ => {}
             }
         }
@@ -118,6 +118,24 @@ impl Model {
             // genai always sends the header, and servers without keys ignore it.
             auth: AuthData::from_single(self.endpoint.key.as_ref().map_or("none", |(_, key)| key.expose())),
             model: ModelIden::new(adapter, self.name.clone()),
+        }
+    }
+
+    /// A stream can end in order and still hold no answer.
+    fn check(&self, end: &StreamEnd) -> Result<(), Failure> {
+        let server = self.endpoint.url.origin().ascii_serialization();
+        let withheld =
+            |why| Failure::Final(ProviderError::Protocol(format!("{server} withheld the model's answer ({why})")));
+        match &end.captured_stop_reason {
+            Some(StopReason::ContentFilter(why)) => Err(withheld(why)),
+            Some(StopReason::Other(why)) if why == "refusal" => Err(withheld(why)),
+            Some(StopReason::Other(why)) if why == "error" => {
+                Err(Failure::outage(format!("{server} failed in mid-answer")))
+            }
+            None if end.captured_content.as_ref().is_none_or(MessageContent::is_empty) => {
+                Err(Failure::outage(format!("{server} sent an empty answer")))
+            }
+            _ => Ok(()),
         }
     }
 

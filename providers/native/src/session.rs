@@ -13,6 +13,8 @@ use crate::model::{Model, Reply};
 const RETRIES: ExponentialBuilder =
     ExponentialBuilder::new().with_min_delay(Duration::from_millis(400)).with_max_times(4).with_jitter();
 
+const MOST_CUTS: u32 = 2;
+
 pub struct NativeSession {
     model: Model,
     host: Arc<dyn Host>,
@@ -42,12 +44,26 @@ impl NativeSession {
 impl Session for NativeSession {
     async fn turn(&mut self, prompt: &str, cancel: &CancellationToken) -> Result<TurnEnd, ProviderError> {
         self.model.add_prompt(prompt);
+        let (mut has_acted, mut cuts) = (false, 0);
         while let Some(reply) = cancel.run_until_cancelled(self.ask_with_retries()).await {
             let Reply { text, calls, truncated, usage } = reply?;
             self.host.emit(Event::Message { text: text.clone() });
             self.host.emit(Event::Usage { model: Some(self.model.name.clone()), usage, cost_usd: None });
-            if calls.is_empty() {
-                return Ok(TurnEnd::Done { answer: text });
+            cuts = if truncated { cuts + 1 } else { 0 };
+            match calls.as_slice() {
+                _ if cuts > MOST_CUTS => {
+                    return Err(ProviderError::Protocol("the model keeps running into its output limit".into()));
+                }
+                [] if truncated => {
+                    self.model.add_prompt("Your answer was cut off by the output limit. Give it again, more briefly.");
+                    continue;
+                }
+                // After its tool calls, a model may well have nothing to add.
+                [] if text.trim().is_empty() && !has_acted => {
+                    return Err(ProviderError::Protocol("the model answered with nothing".into()));
+                }
+                [] => return Ok(TurnEnd::Done { answer: text }),
+                _ => has_acted = true,
             }
             let last = calls.len() - 1;
             let mut results = Vec::new();

@@ -8,8 +8,27 @@ use shiftboss_tools::Files;
 
 const MOST_TEST_FILES_READ: usize = 20;
 
+/// The workspace's tests and, in a repository of several projects, those of the one that the user is in.
+pub fn test_commands(files: &Files, directory: &Path) -> Vec<String> {
+    const MANIFESTS: &[&str] =
+        &["Cargo.toml", "go.mod", "package.json", "pyproject.toml", "setup.py", "pom.xml", "Gemfile", "Makefile"];
+    let outer = test_command(files);
+    let mut folders =
+        directory.ancestors().take_while(|folder| folder.starts_with(files.root()) && *folder != files.root());
+    let inner = folders.find_map(|folder| {
+        MANIFESTS.iter().find(|name| folder.join(name).exists())?;
+        let command = test_command(&Files::open(folder).ok()?)?;
+        // The root of a Cargo workspace tests its members already.
+        let covered =
+            command.starts_with("cargo") && outer.as_ref().is_some_and(|outer| outer.ends_with("--workspace"));
+        let name = shlex::try_quote(folder.strip_prefix(files.root()).ok()?.to_str()?).ok()?;
+        (!covered).then(|| format!("cd {name} && {command}"))
+    });
+    outer.into_iter().chain(inner).collect()
+}
+
 /// The first kind of project that fits. A Makefile comes last, since its target often installs things first.
-pub fn test_command(files: &Files) -> Option<String> {
+fn test_command(files: &Files) -> Option<String> {
     let has = |name: &str| files.root().join(name).exists();
     let when = |found: bool, command: &str| found.then(|| command.to_owned());
     rust(files)

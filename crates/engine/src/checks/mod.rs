@@ -1,33 +1,40 @@
 //! The project's checks: settled before the agent starts, and run by the engine in the command sandbox.
 
 mod detect;
+mod scripts;
 
 use std::time::Duration;
 
-use shiftboss_config::VerifySettings;
 use shiftboss_core::text::clip_middle;
 use shiftboss_core::{BackgroundSettings, CheckOutcome, CheckReport, Event};
 use shiftboss_sandbox::{Captured, Ending, Invocation, SandboxError};
 use shiftboss_tools::Files;
 
+use crate::Engine;
 use crate::run::Run;
 
 const LONGEST_OUTPUT: usize = 12_000;
+/// 128 plus SIGPIPE.
+const CLOSED_PIPE: i32 = 141;
 
 #[derive(Debug, Clone, Default)]
 pub struct Checks {
     pub tests: Vec<String>,
     pub lints: Vec<String>,
+    /// The workspace's files that they start.
+    pub scripts: Vec<std::path::PathBuf>,
 }
 
 impl Checks {
-    pub fn of(settings: &VerifySettings, files: &Files) -> Self {
+    pub fn of(engine: &Engine, files: &Files) -> Self {
+        let settings = &engine.config.verify;
         let tests = if settings.run.is_empty() {
-            detect::test_command(files).into_iter().collect()
+            detect::test_commands(files, &engine.directory)
         } else {
             settings.run.clone()
         };
-        Self { tests, lints: settings.lint.clone() }
+        let scripts = scripts::started_by(&[&tests[..], &settings.lint].concat(), files);
+        Self { tests, lints: settings.lint.clone(), scripts }
     }
 
     pub fn commands(&self) -> Vec<String> {
@@ -48,7 +55,11 @@ impl Run {
         let mut reports = Vec::new();
         for (name, command) in named {
             self.emit(Event::CheckStarted { name: name.into(), command: command.clone() });
-            let captured = sandbox.capture(Invocation::shell(command), config.verify.timeout, &self.cancel).await?;
+            let mut captured = sandbox.capture(Invocation::check(command), config.verify.timeout, &self.cancel).await?;
+            if captured.code == CLOSED_PIPE {
+                // As in `build | grep -q done`, where the reader's leaving early is no failure.
+                captured = sandbox.capture(Invocation::shell(command), config.verify.timeout, &self.cancel).await?;
+            }
             // What a check leaves running is no work of the agent's, so it is not waited for.
             let at_once = BackgroundSettings { grace: Duration::ZERO, wait: Duration::ZERO, ..config.background };
             sandbox.settle(at_once, &self.cancel, |_, _| {}).await;
@@ -56,7 +67,7 @@ impl Run {
                 return Ok(None);
             }
             let mut output = clip_middle(&self.engine.scrubber.scrub(&captured.output), LONGEST_OUTPUT).into_owned();
-            output.extend(captured.sandbox_hint().map(|hint| format!("[{hint}]\n")));
+            output.extend(captured.hint.as_ref().map(|hint| format!("[{hint}]\n")));
             let report = CheckReport {
                 name: name.into(),
                 command: command.clone(),
@@ -82,7 +93,7 @@ fn outcome(captured: &Captured) -> CheckOutcome {
         // Before Python 3.12, unittest passes when it finds nothing.
         0 if output.lines().any(|line| line.starts_with("Ran 0 tests in ")) => CheckOutcome::Failed,
         0 => CheckOutcome::Passed,
-        // A script that ran for a while and then missed a program may be the agent's doing.
+        // After much output, the check did start.
         126 | 127 if output.lines().count() <= 8 => CheckOutcome::CannotStart,
         _ if no_runner => CheckOutcome::CannotStart,
         _ => CheckOutcome::Failed,

@@ -52,7 +52,7 @@ pub(crate) struct Effects {
     pub hosts: Vec<String>,
     /// It runs the code of the folder that it is in.
     pub runs_project: bool,
-    pub installs: bool,
+    pub registries: Vec<String>,
     pub writes_git: bool,
     /// The row that decided.
     pub row: Option<&'static Row>,
@@ -79,8 +79,7 @@ impl Effects {
 
     fn install(&mut self, registries: &str, suggestion: Suggestion) {
         self.object(Concern::Risky, "downloads or installs packages", suggestion);
-        self.installs = true;
-        self.hosts.extend(registries.split_ascii_whitespace().map(String::from));
+        self.registries.extend(registries.split_ascii_whitespace().map(String::from));
     }
 }
 

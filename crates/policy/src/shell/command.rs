@@ -122,7 +122,7 @@ impl Walker<'_> {
             (None, _) => {}
         }
         self.report.hosts.append(&mut effects.hosts);
-        self.report.installs |= effects.installs;
+        self.report.registries.append(&mut effects.registries);
         self.report.writes_git |= effects.writes_git;
 
         let start = self.report.findings.len();

@@ -102,6 +102,7 @@ impl<'a> Walker<'a> {
             self.report.findings.retain(|finding| !finding.concern.is_default());
             self.report.add(Concern::None, format!("{} is one of the project's checks", quote(line)));
             self.report.hosts.clear();
+            self.report.registries.clear();
         }
         self.report
     }

@@ -94,7 +94,7 @@ fn a_refusal_says_why_and_what_would_allow_it() {
         rules: strings(&["git push *"]),
         only_unknown: false,
         hosts: Vec::new(),
-        installs: false,
+        registries: Vec::new(),
         writes_git: true,
     };
     assert_eq!(Fixture::new().judge("ls && git push origin main"), expected);
@@ -126,7 +126,8 @@ fn hosts_are_those_that_the_line_needs() {
         ("cargo test; echo https://example.com", &[], false),
     ] {
         let judgement = fixture.judge(command);
-        assert_eq!((judgement.hosts, judgement.installs), (strings(hosts), installs), "{command}");
+        let expected = if installs { (Vec::new(), strings(hosts)) } else { (strings(hosts), Vec::new()) };
+        assert_eq!((judgement.hosts, judgement.registries), expected, "{command}");
     }
 }
 

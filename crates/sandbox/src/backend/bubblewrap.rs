@@ -1,67 +1,56 @@
 //! Namespaces, through the system's `bwrap`. The root starts empty, so what is not in the layout does not exist.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
-use shiftboss_core::Backend;
 use tokio::process::Command;
 
-use super::Launcher;
+use super::{INIT_PATH, Launcher, find_program};
 use crate::SandboxError;
+use crate::grants::Access;
 use crate::inside::INIT_ARGUMENT;
-use crate::layout::{Access, Layout};
+use crate::layout::Layout;
+use crate::wire::Walls;
 
-const INIT_PATH: &str = "/.shiftboss/init";
+const INSTALL: &str = "install bubblewrap (`apt install bubblewrap`)";
+const ALLOW_NAMESPACES: &str = "let bubblewrap use user namespaces (on Ubuntu 24.04: install `apparmor-profiles`, and load \
+                                its `bwrap-userns-restrict` profile)";
 
 pub fn launcher(layout: &Layout) -> Result<Launcher, SandboxError> {
-    let bwrap = find(&layout.directory).ok_or_else(|| {
-        SandboxError::unavailable(
-            "bubblewrap is not installed",
-            "install it, for example with `apt install bubblewrap`",
-        )
-    })?;
+    let bwrap = find_program("bwrap", &layout.directory)
+        .ok_or_else(|| SandboxError::unavailable("bubblewrap is not installed", INSTALL))?;
     let mut command = Command::new(bwrap);
+    // `--clearenv` would leave our variables readable in its own /proc entry.
+    command.env_clear();
+    command.args(["--unshare-pid", "--unshare-net", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"]);
     // Started by root, bubblewrap would otherwise keep the capability to remount what is read-only.
-    command.args(["--unshare-all", "--cap-drop", "ALL", "--new-session", "--as-pid-1"]);
-    command.args(["--proc", "/proc", "--dev", "/dev"]);
+    command.args(["--cap-drop", "ALL", "--new-session", "--as-pid-1", "--proc", "/proc", "--dev", "/dev"]);
+    if nix::unistd::geteuid().is_root() && layout.directory.metadata()?.uid() != 0 {
+        // Root is often handed another user's checkout. These work only outside a user namespace.
+        command.args(["--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER"]);
+    } else {
+        command.arg("--unshare-user-try");
+    }
 
     let mut add = |option: &str, paths: &[&dyn AsRef<OsStr>]| {
         command.arg(option).args(paths);
     };
-    let private = [Path::new("/tmp"), Path::new("/var/tmp"), &layout.home].map(|path| (path, None));
-    let mut mounts: Vec<_> =
-        private.into_iter().chain(layout.grants().map(|(path, access)| (path, Some(access)))).collect();
-    // A folder must be mounted before what is inside it.
+    let temporary = ["/tmp", "/var/tmp"].map(|path| (Path::new(path), Access::Empty));
+    let mut mounts: Vec<_> = temporary.into_iter().chain(layout.grants.iter()).collect();
     mounts.sort_by_key(|(path, _)| *path);
-    let mut mounted: Vec<&Path> = Vec::new();
     for (path, access) in mounts {
         match access {
-            None | Some(Access::Empty) => add("--tmpfs", &[&path]),
-            Some(Access::Hidden) if path.is_dir() => add("--tmpfs", &[&path]),
-            Some(Access::Hidden) => add("--ro-bind", &[&"/dev/null", &path]),
-            Some(Access::Read) => add("--ro-bind", &[&path, &path]),
-            Some(Access::Write) => add("--bind", &[&path, &path]),
-        }
-        if matches!(access, Some(Access::Read | Access::Write)) {
-            mounted.push(path);
+            Access::Hidden if !path.is_dir() => add("--ro-bind", &[&"/dev/null", &path]),
+            Access::Hidden | Access::Empty => add("--tmpfs", &[&path]),
+            Access::Read => add("--ro-bind", &[&path, &path]),
+            Access::Write => add("--bind", &[&path, &path]),
         }
     }
-    for (link, target) in layout.links().filter(|(link, _)| !mounted.iter().any(|mount| link.starts_with(mount))) {
+    for (link, target) in layout.links.iter().filter(|(link, _)| !layout.grants.is_visible(link)) {
         add("--symlink", &[&target, &link]);
     }
     add("--ro-bind", &[&std::env::current_exe()?, &INIT_PATH]);
     command.args(["--remount-ro", "/", "--", INIT_PATH, INIT_ARGUMENT]);
-
-    let fix = "bubblewrap needs user namespaces: on Ubuntu 24.04 install `apparmor-profiles` and load its \
-               `bwrap-userns-restrict` profile";
-    Ok(Launcher { backend: Backend::Bubblewrap, command, scratch: None, fix })
-}
-
-/// Never one from the workspace, which an agent could have written.
-fn find(workspace: &Path) -> Option<PathBuf> {
-    let on_path = which::which_all_global("bwrap").into_iter().flatten();
-    on_path
-        .chain(["/usr/bin/bwrap".into()])
-        .filter_map(|path| path.canonicalize().ok())
-        .find(|path| !path.starts_with(workspace))
+    Ok(Launcher { command, walls: Walls::Namespaces, listener: None, scratch: None, fix: ALLOW_NAMESPACES.into() })
 }

@@ -7,9 +7,9 @@ use url::Host;
 /// What may be reached from a sandbox.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Hosts {
-    /// Named by the user, so they may be on the local network or this machine.
-    pub configured: Vec<HostPattern>,
-    /// Reached only at public addresses, whatever their names resolve to.
+    /// Named by the user or by us. They may be private, as a company's mirror of a registry is.
+    pub trusted: Vec<HostPattern>,
+    /// Named by an agent, so reached only at public addresses, whatever their names resolve to.
     pub public: Vec<HostPattern>,
 }
 
@@ -21,14 +21,14 @@ pub enum Reach {
 
 impl Hosts {
     pub(crate) fn and(mut self, more: Self) -> Self {
-        self.configured.extend(more.configured);
+        self.trusted.extend(more.trusted);
         self.public.extend(more.public);
         self
     }
 
     /// Proxy variables change how some test suites behave, so they are set only when they lead somewhere.
     pub(crate) fn need_proxy(&self) -> bool {
-        self.configured.iter().chain(&self.public).any(|pattern| pattern.loopback().is_none())
+        self.trusted.iter().chain(&self.public).any(|pattern| pattern.loopback().is_none())
     }
 
     /// For each port of our loopback: where to listen inside a sandbox, and what to dial outside.
@@ -41,14 +41,14 @@ impl Hosts {
             };
             (SocketAddr::new(inside, port), format!("{host}:{port}"))
         };
-        self.configured.iter().filter_map(HostPattern::loopback).map(forward).collect()
+        self.trusted.iter().filter_map(HostPattern::loopback).map(forward).collect()
     }
 
     pub(crate) fn reach(&self, host: &Host, port: u16) -> Option<Reach> {
-        if self.configured.iter().any(|pattern| !pattern.is_any() && pattern.matches(host, port)) {
+        if self.trusted.iter().any(|pattern| !pattern.is_any() && pattern.matches(host, port)) {
             return Some(Reach::Anywhere);
         }
-        let mut all = self.configured.iter().chain(&self.public);
+        let mut all = self.trusted.iter().chain(&self.public);
         all.any(|pattern| pattern.matches(host, port)).then_some(Reach::PublicAddresses)
     }
 }
@@ -81,12 +81,12 @@ mod tests {
     }
 
     #[test]
-    fn only_a_host_that_the_user_named_may_be_private() {
+    fn only_a_trusted_host_may_be_private() {
         let patterns = |names: &[&str]| names.iter().map(|name| name.parse().unwrap()).collect();
-        let hosts = Hosts { configured: patterns(&["nexus.corp", "*"]), public: patterns(&["pypi.org"]) };
+        let hosts = Hosts { trusted: patterns(&["nexus.corp", "*"]), public: patterns(&["example.org"]) };
         let reach = |name| hosts.reach(&Host::parse(name).unwrap(), 443);
         assert_eq!(reach("nexus.corp"), Some(Reach::Anywhere));
-        assert_eq!(reach("pypi.org"), Some(Reach::PublicAddresses));
+        assert_eq!(reach("example.org"), Some(Reach::PublicAddresses));
         assert_eq!(reach("router.lan"), Some(Reach::PublicAddresses));
     }
 }

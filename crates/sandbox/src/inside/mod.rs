@@ -1,7 +1,11 @@
-//! The part of shiftboss that runs inside a sandbox. It has one thread, so it may fork.
+//! The part of shiftboss that runs inside a sandbox. The init has one thread, so it may fork.
 
+mod broker;
+mod confinement;
+mod filters;
 mod init;
 mod procs;
+mod ruleset;
 mod warden;
 
 use std::io;

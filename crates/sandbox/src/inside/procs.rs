@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::net::TcpStream;
+use std::path::Path;
 use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
@@ -14,6 +15,8 @@ use crate::wire::Job;
 
 /// Keeps a list of jobs within one packet.
 const MOST_JOBS: usize = 32;
+const TCP_LISTEN: &str = "0A";
+const UNIX_ACCEPTS: &str = "00010000";
 
 pub struct Table {
     children: HashMap<Pid, Vec<Pid>>,
@@ -25,7 +28,7 @@ impl Table {
         let mut table = Self { children: HashMap::new(), cpu_time: HashMap::new() };
         let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
         for pid in entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).map(Pid::from_raw) {
-            if let Some((parent, cpu_time)) = parent_and_cpu_time(pid) {
+            if let Some(Stat { parent, cpu_time, .. }) = Stat::of(pid) {
                 table.children.entry(parent).or_default().push(pid);
                 table.cpu_time.insert(pid, cpu_time);
             }
@@ -54,12 +57,21 @@ impl Table {
     }
 }
 
-fn parent_and_cpu_time(pid: Pid) -> Option<(Pid, u64)> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The name comes before these fields and may hold anything, parentheses too.
-    let fields: Vec<&str> = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split(' ').collect();
-    let own_and_reaped = fields.get(12..16)?.iter().filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
-    Some((Pid::from_raw(fields.get(2)?.parse().ok()?), own_and_reaped))
+pub struct Stat {
+    pub parent: Pid,
+    pub group: Pid,
+    cpu_time: u64,
+}
+
+impl Stat {
+    pub fn of(pid: Pid) -> Option<Self> {
+        let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+        // The name comes before these fields and may hold anything, parentheses too.
+        let fields: Vec<&str> = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?.split(' ').collect();
+        let pid_at = |index: usize| fields.get(index)?.parse().ok().map(Pid::from_raw);
+        let own_and_reaped = fields.get(12..16)?.iter().filter_map(|ticks| ticks.parse::<u64>().ok()).sum();
+        Some(Self { parent: pid_at(2)?, group: pid_at(3)?, cpu_time: own_and_reaped })
+    }
 }
 
 /// Returns once no child is left. A subreaper without children has no descendants.
@@ -106,14 +118,33 @@ pub fn descendant_made(connection: &TcpStream) -> bool {
 }
 
 fn sockets(pid: Pid) -> impl Iterator<Item = u64> {
-    fs::read_dir(format!("/proc/{pid}/fd")).into_iter().flatten().flatten().filter_map(|entry| {
-        fs::read_link(entry.path()).ok()?.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
-    })
+    fs::read_dir(format!("/proc/{pid}/fd"))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| socket_inode(&entry.path()))
+}
+
+/// The socket behind one of the links in `/proc/PID/fd`.
+pub fn socket_inode(link: &Path) -> Option<u64> {
+    fs::read_link(link).ok()?.to_str()?.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()
+}
+
+pub fn tcp_listeners(port: u16) -> HashSet<u64> {
+    let port = format!(":{port:04X}");
+    tcp_sockets(|local, _, state| state == TCP_LISTEN && local.ends_with(&port))
+}
+
+/// The sockets that have this name in the abstract namespace.
+pub fn abstract_listeners(name: &[u8]) -> HashSet<u64> {
+    let name = format!("@{}", String::from_utf8_lossy(name).replace('\0', "@"));
+    let named = |row: &[&str]| {
+        row.get(7..).filter(|words| words.join(" ") == name && row[3] == UNIX_ACCEPTS).and(row.get(6))?.parse().ok()
+    };
+    socket_table("unix", named).into_iter().collect()
 }
 
 fn listening_sockets() -> HashSet<u64> {
-    const TCP_LISTEN: &str = "0A";
-    const UNIX_ACCEPTS: &str = "00010000";
     let mut inodes = tcp_sockets(|_, _, state| state == TCP_LISTEN);
     inodes.extend(socket_table("unix", |row| row.get(6).filter(|_| row[3] == UNIX_ACCEPTS)?.parse().ok()));
     inodes

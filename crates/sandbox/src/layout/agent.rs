@@ -7,7 +7,8 @@ use std::path::Path;
 
 use shiftboss_core::{Backend, Dirs, Launch};
 
-use super::{Access, Layout, system};
+use super::{Layout, system};
+use crate::grants::Access;
 use crate::{Hosts, SandboxError};
 
 pub struct AgentPlan<'a> {
@@ -31,7 +32,8 @@ impl AgentPlan<'_> {
             std::fs::write(file, content)?;
         }
 
-        let mut layout = Layout::new(self.workspace, &self.dirs.home);
+        let mut layout = Layout::new(self.workspace, &self.dirs.home, cache.clone());
+        system::grant(&mut layout);
         layout.grants.insert(self.workspace.to_owned(), Access::Empty);
         for path in launch.read.iter().chain([&launch.program]) {
             layout.reveal(path);
@@ -39,12 +41,10 @@ impl AgentPlan<'_> {
         layout.set(self.home, Access::Write);
         layout.set(&cache, Access::Write);
         layout.set_env("HOME", self.home);
-        layout.set_env("XDG_CACHE_HOME", cache);
-        layout.set_env("PATH", system::DEFAULT_PATH);
         for (name, value) in &launch.env {
             layout.set_env(name, value);
         }
-        layout.hosts = Hosts { configured: launch.configured_hosts.clone(), public: launch.public_hosts.clone() };
+        layout.hosts = Hosts { trusted: launch.hosts.clone(), public: Vec::new() };
         Ok(layout)
     }
 }

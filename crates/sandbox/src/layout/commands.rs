@@ -1,11 +1,11 @@
 //! The command sandbox: the workspace and the user's toolchains, but no token and no network.
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use shiftboss_core::{Backend, Dirs, SandboxSettings};
 
-use super::{Access, Layout, repository, system, toolchains};
+use super::{GitFolders, Layout, private_caches, repository, system, toolchains};
+use crate::grants::Access;
 use crate::{Hosts, SandboxError};
 
 pub struct CommandPlan<'a> {
@@ -14,53 +14,104 @@ pub struct CommandPlan<'a> {
     pub dirs: &'a Dirs,
     pub settings: &'a SandboxSettings,
     /// The time between TERM and KILL for a command that is stopped.
-    pub kill_after: Duration,
+    pub kill_after: std::time::Duration,
     /// The workspace cannot be written.
     pub read_only: bool,
     /// Files that stay read-only even inside the workspace, such as the run's own configuration.
     pub fixed: &'a [PathBuf],
+    /// What to put in the commands' otherwise empty home: a relative path and the content.
+    pub home_files: Vec<(PathBuf, String)>,
 }
 
 impl CommandPlan<'_> {
     pub(crate) fn layout(&self) -> Result<Layout, SandboxError> {
-        let mut layout = Layout::new(self.workspace, &self.dirs.home);
-        if self.settings.backend != Backend::None && layout.home.starts_with(self.workspace) {
-            return Err(SandboxError::unavailable(
-                format!("the workspace {} holds your whole home directory, keys included", self.workspace.display()),
-                "run shiftboss in a project's folder, or name one with -C",
-            ));
-        }
+        // Build caches last from run to run, apart from the user's own, which a command could otherwise poison.
+        let cache = self.dirs.cache.join("commands").join(Dirs::key_for(self.workspace));
+        Dirs::create_private(&cache)?;
+        let mut layout = Layout::new(self.workspace, &self.dirs.home, cache.clone());
+        self.check_workspace(&layout.home)?;
+
         layout.grants.insert(self.workspace.to_owned(), if self.read_only { Access::Read } else { Access::Write });
-        toolchains::grant(&mut layout);
+        // A container has its image's system and toolchains.
+        if self.settings.backend != Backend::Container {
+            system::grant(&mut layout);
+            toolchains::grant(&mut layout);
+        }
         for path in &self.settings.read {
             layout.reveal(path);
         }
         for path in &self.settings.write {
             layout.set(path, Access::Write);
         }
-        for path in repository::git_paths(self.workspace) {
-            layout.set(&path, Access::Read);
-        }
-        for path in self.fixed.iter().filter_map(|path| path.canonicalize().ok()) {
-            if layout.access(&path) == Some(Access::Write) {
-                layout.set(&path, Access::Read);
-            }
-        }
+        self.protect(&mut layout);
+        layout.set(&cache, Access::Write);
 
-        // Build caches last from run to run, apart from the user's own, which a command could otherwise poison.
-        let cache = self.dirs.cache.join("commands").join(Dirs::key_for(self.workspace));
-        Dirs::create_private(&cache)?;
+        layout.hosts = Hosts { trusted: self.settings.network.clone(), public: Vec::new() };
+        layout.home_files.clone_from(&self.home_files);
+        layout.home_files.retain(|(name, _)| !layout.grants.is_visible(&layout.home.join(name)));
+        self.set_variables(&mut layout);
+        Ok(layout)
+    }
+
+    fn check_workspace(&self, home: &Path) -> Result<(), SandboxError> {
+        if self.settings.backend == Backend::None {
+            return Ok(());
+        }
+        let shown = self.workspace.display();
+        if home.starts_with(self.workspace) {
+            let cause = format!("the workspace {shown} holds your whole home directory, keys included");
+            return Err(SandboxError::unavailable(cause, "run shiftboss in a project's folder, or name one with -C"));
+        }
+        if self.workspace.join(".git").is_symlink() {
+            let cause = format!("{shown}/.git is a link, which a command could replace");
+            return Err(SandboxError::unavailable(cause, "put the folder itself there, or use `git worktree add`"));
+        }
+        Ok(())
+    }
+
+    /// What stays out of reach, whatever was granted around it.
+    fn protect(&self, layout: &mut Layout) {
+        let git = GitFolders::of(self.workspace);
+        if let Some(git) = &git {
+            layout.reveal(&git.shared);
+            layout.fix(&git.shared);
+        }
+        layout.git = git.filter(|_| !self.read_only);
+        for path in repository::entry_points(self.workspace).iter().chain(self.fixed) {
+            layout.fix(path);
+        }
         for ours in [&self.dirs.config, &self.dirs.state, &self.dirs.cache] {
             layout.hide(ours);
         }
-        layout.set(&cache, Access::Write);
-        layout.set_env("XDG_CACHE_HOME", cache);
+        // A read-only mount does not stop a connection. Naming a socket or its folder in the settings is asking for one.
+        let named: Vec<PathBuf> = self.settings.write.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        for socket in system::open_sockets() {
+            if !socket.canonicalize().is_ok_and(|real| named.iter().any(|path| real.starts_with(path))) {
+                layout.hide(&socket);
+            }
+        }
+    }
 
+    fn set_variables(&self, layout: &mut Layout) {
         // Python trusts a compiled file whose source has the same size and second, so a quick edit could go untested.
         layout.set_env("PYTHONDONTWRITEBYTECODE", "1");
-        layout.set_env("PATH", system::DEFAULT_PATH);
-        layout.pass_env(["PATH", "CI"].into_iter().chain(self.settings.env.iter().map(String::as_str)));
-        layout.hosts = Hosts { configured: self.settings.network.clone(), public: Vec::new() };
-        Ok(layout)
+        // As root, tar fails when it cannot give files to the owners that an archive names.
+        layout.set_env("TAR_OPTIONS", "--no-same-owner");
+        // There is nobody to close an editor or to type a password.
+        layout.set_env("GIT_EDITOR", "true");
+        layout.set_env("GIT_TERMINAL_PROMPT", "0");
+        layout.pass_env([
+            "CI",
+            "GIT_AUTHOR_NAME",
+            "GIT_AUTHOR_EMAIL",
+            "GIT_COMMITTER_NAME",
+            "GIT_COMMITTER_EMAIL",
+            "EMAIL",
+        ]);
+        if self.settings.backend != Backend::None {
+            let caches = private_caches(&layout.hosts, &layout.cache);
+            layout.env.extend(caches);
+        }
+        layout.pass_env(self.settings.env.iter().map(String::as_str));
     }
 }

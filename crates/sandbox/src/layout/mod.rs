@@ -2,6 +2,7 @@
 
 mod agent;
 mod commands;
+mod packages;
 mod repository;
 mod system;
 mod toolchains;
@@ -12,18 +13,11 @@ use std::path::{Path, PathBuf};
 
 pub use agent::AgentPlan;
 pub use commands::CommandPlan;
+pub use packages::private_caches;
+pub use repository::GitFolders;
 
 use crate::Hosts;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    Read,
-    Write,
-    /// Inside something granted, but not to be seen.
-    Hidden,
-    /// A folder that exists, without its content.
-    Empty,
-}
+use crate::grants::{Access, Grants};
 
 #[derive(Debug, Clone)]
 pub struct Layout {
@@ -31,52 +25,43 @@ pub struct Layout {
     pub directory: PathBuf,
     /// The user's home, which is empty but for the grants in it.
     pub home: PathBuf,
+    pub grants: Grants,
+    /// The symbolic links on the way to the grants.
+    pub links: BTreeMap<PathBuf, PathBuf>,
+    /// To be made in the sandbox's own home, by relative path.
+    pub home_files: Vec<(PathBuf, String)>,
     pub env: Vec<(OsString, OsString)>,
     pub hosts: Hosts,
-    /// By real path. The innermost grant decides.
-    grants: BTreeMap<PathBuf, Access>,
-    /// The symbolic links on the way to the grants.
-    links: BTreeMap<PathBuf, PathBuf>,
+    /// Read-only, except to a command that is allowed to commit.
+    pub git: Option<GitFolders>,
+    /// A writable folder that lasts from run to run.
+    pub cache: PathBuf,
 }
 
 impl Layout {
-    /// The system's own programs and libraries, and nothing of the user's.
-    fn new(directory: &Path, home: &Path) -> Self {
+    fn new(directory: &Path, home: &Path, cache: PathBuf) -> Self {
         let mut layout = Self {
             directory: directory.to_owned(),
             home: home.to_owned(),
+            grants: Grants::default(),
+            links: BTreeMap::new(),
+            home_files: Vec::new(),
             env: Vec::new(),
             hosts: Hosts::default(),
-            grants: BTreeMap::new(),
-            links: BTreeMap::new(),
+            git: None,
+            cache,
         };
         layout.home = layout.follow(home).unwrap_or_else(|| home.to_owned());
-        system::grant(&mut layout);
+        layout.grants.insert(layout.home.clone(), Access::Empty);
+        layout.set_env("HOME", layout.home.clone());
+        layout.set_env("XDG_CACHE_HOME", layout.cache.clone());
         layout
-    }
-
-    pub fn grants(&self) -> impl Iterator<Item = (&Path, Access)> {
-        self.grants.iter().map(|(path, access)| (path.as_path(), *access))
-    }
-
-    pub fn links(&self) -> impl Iterator<Item = (&Path, &Path)> {
-        self.links.iter().map(|(link, target)| (link.as_path(), target.as_path()))
-    }
-
-    /// What the grants so far give for a real path.
-    fn access(&self, path: &Path) -> Option<Access> {
-        // The home is replaced by an empty one, even where it lies in a folder that is granted.
-        let mut outwards = path.ancestors();
-        outwards
-            .find(|folder| self.grants.contains_key(*folder) || *folder == self.home)
-            .and_then(|folder| self.grants.get(folder))
-            .copied()
     }
 
     /// Sets the access to `path`, if it exists.
     fn set(&mut self, path: &Path, access: Access) {
         if let Some(real) = self.follow(path)
-            && self.access(&real) != Some(access)
+            && self.grants.access(&real) != Some(access)
         {
             self.grants.insert(real, access);
         }
@@ -85,7 +70,7 @@ impl Layout {
     /// Makes `path` readable, without taking away the right to write.
     fn reveal(&mut self, path: &Path) {
         if let Some(real) = self.follow(path)
-            && !matches!(self.access(&real), Some(Access::Read | Access::Write))
+            && !self.grants.is_visible(&real)
         {
             self.grants.insert(real, Access::Read);
         }
@@ -94,9 +79,23 @@ impl Layout {
     /// Takes `path` out of sight, if it would be in it.
     fn hide(&mut self, path: &Path) {
         if let Ok(real) = path.canonicalize()
-            && matches!(self.access(&real), Some(Access::Read | Access::Write))
+            && self.grants.is_visible(&real)
         {
             self.grants.insert(real, Access::Hidden);
+        }
+    }
+
+    /// Makes `path` read-only, if it would be writable. The folders above it become grants too, so that they cannot be
+    /// moved away to make room for a look-alike.
+    fn fix(&mut self, path: &Path) {
+        let Ok(real) = path.canonicalize() else { return };
+        if let Some((root, Access::Write)) =
+            self.grants.governing(&real).map(|(root, access)| (root.to_owned(), access))
+        {
+            for folder in real.ancestors().take_while(|folder| *folder != root) {
+                self.grants.insert(folder.to_owned(), Access::Write);
+            }
+            self.grants.insert(real, Access::Read);
         }
     }
 
@@ -116,13 +115,17 @@ impl Layout {
         Some(real)
     }
 
-    fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
+    pub fn get_env(&self, name: &str) -> Option<&OsString> {
+        self.env.iter().find(|(known, _)| known == name).map(|(_, value)| value)
+    }
+
+    pub fn set_env(&mut self, name: &str, value: impl Into<OsString>) {
         self.env.retain(|(known, _)| known != name);
         self.env.push((name.into(), value.into()));
     }
 
     /// Copies those of `names` that we have from our own environment.
-    fn pass_env<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
+    pub fn pass_env<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
         for name in names {
             if let Some(value) = std::env::var_os(name) {
                 self.set_env(name, value);

@@ -1,7 +1,7 @@
 //! The part of the machine that every sandbox gets.
 
 use std::fs;
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use super::Layout;
@@ -42,7 +42,7 @@ const CERTIFICATE_VARIABLES: &[&str] = &[
     "CARGO_HTTP_CAINFO",
 ];
 
-pub const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 pub fn grant(layout: &mut Layout) {
     for folder in FOLDERS {
@@ -54,11 +54,24 @@ pub fn grant(layout: &mut Layout) {
             layout.reveal(&path);
         }
     }
-    layout.set_env("HOME", layout.home.clone());
+    layout.set_env("PATH", DEFAULT_PATH);
     // Root reads what it owns even without capabilities, and it owns the machine's passwords and keys.
     if nix::unistd::geteuid().is_root() {
         hide_private_entries(layout, Path::new("/etc"));
     }
+}
+
+/// The named unix sockets that programs on this machine have open.
+pub fn open_sockets() -> Vec<PathBuf> {
+    let table = fs::read("/proc/net/unix").unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let mut paths: Vec<PathBuf> =
+        table.lines().filter_map(|line| line.find(" /").map(|at| line[at + 1..].into())).collect();
+    paths.sort();
+    paths.dedup();
+    // The name is whatever it was given, and another file may have it by now.
+    paths.retain(|path| path.metadata().is_ok_and(|found| found.file_type().is_socket()));
+    paths
 }
 
 fn hide_private_entries(layout: &mut Layout, folder: &Path) {

@@ -56,6 +56,7 @@ const PREFIX_VARIABLES: &[&str] =
 
 /// They choose a version or tune a build, and hold no secret.
 const VARIABLES: &[&str] = &[
+    "PATH",
     "RUSTUP_TOOLCHAIN",
     "RUSTFLAGS",
     "RUST_BACKTRACE",

@@ -1,3 +1,5 @@
+use std::fs;
+
 use super::*;
 
 struct Project {
@@ -28,8 +30,11 @@ impl Project {
         let base = checkpointer.take_base().unwrap();
         self.sh(script);
         let last = checkpointer.take().unwrap();
-        let changes = checkpointer.checkpoints.changes(&base, &last).unwrap();
-        changes.iter().map(|change| format!("{:?} {}", change.kind, change.path.display())).collect()
+        let described = |from, to, mark| {
+            let changes = checkpointer.checkpoints().changes(from, to).unwrap().into_iter();
+            changes.map(move |change| format!("{mark}{:?} {}", change.kind, change.path.display()))
+        };
+        described(&base.work, &last.work, "").chain(described(&base.ignored, &last.ignored, "ignored: ")).collect()
     }
 }
 
@@ -48,9 +53,12 @@ fn tracked_files_count_even_when_ignored_and_nested_repositories_count_too() {
          git init -q nested; echo 1 > nested/a",
     );
     let script = "echo 2 > kept.log; echo > other.log; echo > mine; echo 2 > nested/a; echo > nested/b";
-    assert_eq!(project.changes_by(script), ["Modified kept.log", "Modified nested/a", "Added nested/b"]);
+    assert_eq!(
+        project.changes_by(script),
+        ["Modified kept.log", "Modified nested/a", "Added nested/b", "ignored: Added mine", "ignored: Added other.log"]
+    );
     project.sh("echo nested >> .gitignore");
-    assert_eq!(project.changes_by("echo 3 > nested/a"), [""; 0]);
+    assert_eq!(project.changes_by("echo 3 > nested/a"), ["ignored: Modified nested/a"]);
 }
 
 #[test]
@@ -68,6 +76,7 @@ fn a_huge_file_is_noticed_without_being_stored() {
     let project = Project::new("truncate -s 20G data");
     assert_eq!(project.changes_by("true"), [""; 0]);
     assert_eq!(project.changes_by("echo >> data"), ["Modified data"]);
+    assert_eq!(project.changes_by("echo small > data"), ["Modified data"]);
 }
 
 #[test]
@@ -81,4 +90,13 @@ fn what_the_checks_create_stays_out_until_something_else_changes_it() {
     assert_eq!(checkpointer.take().unwrap(), base);
     project.sh("echo edited > report.xml");
     assert_ne!(checkpointer.take().unwrap(), base);
+}
+
+#[test]
+fn what_was_ignored_at_the_start_never_passes_for_new_work() {
+    let project = Project::new(
+        "printf 'data/\\n*.log\\n' > .gitignore; mkdir data logs; echo 1 > data/rows; echo 1 > logs/a.log",
+    );
+    let expected = ["Modified .gitignore", "Added logs/README", "ignored: Modified logs/a.log"];
+    assert_eq!(project.changes_by("echo > .gitignore; echo > logs/README; echo 2 > logs/a.log"), expected);
 }

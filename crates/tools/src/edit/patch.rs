@@ -45,10 +45,11 @@ impl Hunk {
 }
 
 type Input<'a> = Peekable<Lines<'a>>;
+type Reader = fn(&mut Input<'_>) -> ToolResult<Vec<FilePatch>>;
 
 pub fn parse(text: &str) -> ToolResult<Vec<FilePatch>> {
     // The first marker decides, since a patch may well add another form's markers to a file.
-    let reader = text.lines().find_map(|line| -> Option<fn(&mut Input<'_>) -> ToolResult<Vec<FilePatch>>> {
+    let reader = text.lines().find_map(|line| -> Option<Reader> {
         match line {
             _ if is_marker(line, '<', "SEARCH") => Some(blocks),
             _ if line.starts_with("*** ") => Some(envelope),

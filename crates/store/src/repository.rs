@@ -1,0 +1,65 @@
+//! Questions for the user's own repository. It is only ever read.
+
+use std::fmt::Write;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use shiftboss_core::Dirs;
+
+use crate::git::{git, path_list, paths, run};
+
+/// Those of the user's settings that decide what a commit holds and whose it is. The rest can hold credentials.
+const PORTABLE_SETTINGS: &str =
+    r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|eol|excludesfile)|filter\.lfs\..*)$";
+/// Nothing in the sandbox may remove an object, and a checkout there may belong to another user.
+const SANDBOX_SETTINGS: &str = "[gc]\nauto = 0\n[maintenance]\nauto = false\n[safe]\ndirectory = *\n";
+
+/// Whether the repository at `root` ignores the path `inside`.
+pub fn is_ignored(root: &Path, inside: &Path) -> bool {
+    run(git(root), &["check-ignore", "--no-index", "-z", "--stdin"], &path_list([&inside.to_owned()])).is_ok()
+}
+
+/// The files that make git in an empty home commit as the user's own would, by their paths in that home.
+pub fn git_home_files(dirs: &Dirs, workspace: &Path) -> Vec<(PathBuf, String)> {
+    let folder = dirs.config.with_file_name("git");
+    let (mut settings, mut ignore_file) = (SANDBOX_SETTINGS.to_owned(), folder.join("ignore"));
+    if dirs.home.join(".gitconfig").exists() || folder.join("config").exists() {
+        let question = ["config", "--global", "--includes", "-z", "--get-regexp", PORTABLE_SETTINGS];
+        let answer = run(git(workspace), &question, &[]).unwrap_or_default();
+        for (key, value) in String::from_utf8_lossy(&answer).split('\0').filter_map(|entry| entry.split_once('\n')) {
+            let (section, name) = key.rsplit_once('.').unwrap_or_default();
+            if key == "core.excludesfile" {
+                ignore_file = value.strip_prefix("~/").map_or_else(|| value.into(), |rest| dirs.home.join(rest));
+            } else {
+                let quoted = value.replace('\\', r"\\").replace('"', r#"\""#).replace('\n', r"\n");
+                let _ = writeln!(settings, "[{section}]\n{name} = \"{quoted}\"");
+            }
+        }
+    }
+    let ignores = std::fs::read_to_string(ignore_file).ok().map(|patterns| (".config/git/ignore".into(), patterns));
+    [(".gitconfig".into(), settings)].into_iter().chain(ignores).collect()
+}
+
+/// Repositories made in the workspace since `start` that the user's git would enter by itself, and so obey: one at the
+/// root, or one that was staged as a submodule.
+pub fn new_repositories(workspace: &Path, had_one: bool, start: SystemTime) -> Vec<PathBuf> {
+    if !had_one {
+        return workspace.join(".git").exists().then(|| ".git".into()).into_iter().collect();
+    }
+    // File times come from a coarser clock.
+    let start = start - Duration::from_millis(20);
+    let is_recent = |path: &Path| {
+        let changed = path
+            .symlink_metadata()
+            .ok()
+            .map(|found| Duration::new(found.ctime().cast_unsigned(), found.ctime_nsec() as u32));
+        changed.is_some_and(|changed| SystemTime::UNIX_EPOCH + changed >= start)
+    };
+    if workspace.join(".git").is_dir() && !is_recent(&workspace.join(".git/index")) {
+        return Vec::new();
+    }
+    let staged = run(git(workspace), &["ls-files", "-z", "--stage"], &[]).unwrap_or_default();
+    let entries = paths(&staged).filter_map(|entry| entry.to_str()?.strip_prefix("160000 ")?.split_once('\t'));
+    entries.map(|(_, path)| Path::new(path).join(".git")).filter(|path| is_recent(&workspace.join(path))).collect()
+}
