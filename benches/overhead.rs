@@ -38,15 +38,17 @@ fn main() {
     for ((name, _), timings) in contenders.iter().zip(&rounds) {
         let total = median(timings.iter().map(|timing| timing.total));
         let first = median(timings.iter().map(|timing| timing.first_request));
-        println!("  {name:30} {total:>9.0?} ({:.2}x)   first request after {first:.0?}", total.div_duration_f64(bare));
+        let (ratio, total, first) = (total.div_duration_f64(bare), total.as_millis(), first.as_millis());
+        println!("  {name:30} {total:>6} ms ({ratio:.2}x)   first request after {first} ms");
     }
 
     println!("\none `bash -c true`, mean of {MANY_CALLS}, median of {ROUNDS} interleaved rounds");
     let bwrap = "bwrap --ro-bind / / --dev /dev --proc /proc --unshare-all bash -c true";
-    let contenders: [(&str, &dyn Fn() -> Duration); 3] = [
+    let contenders: [(&str, &dyn Fn() -> Duration); 4] = [
         ("no sandbox", &|| machine.each("bash -c true")),
         ("a fresh bubblewrap", &|| machine.each(bwrap)),
         ("shiftboss, bubblewrap", &|| machine.each_tool_call("bubblewrap")),
+        ("shiftboss, Landlock", &|| machine.each_tool_call("landlock")),
     ];
     let rounds = interleaved(&contenders.map(|(_, run)| run));
     for ((name, _), timings) in contenders.iter().zip(rounds) {

@@ -38,8 +38,8 @@ fn the_model_gets_our_tools_and_no_others(agent: Agent) {
     let mut names: Vec<&str> =
         request.tool_names().into_iter().map(|name| if name == "bash" { "run_command" } else { name }).collect();
     names.sort_unstable();
-    let expected = "apply_patch edit_file find_definition find_references grep list_files outline read_file repo_map \
-                    run_command run_tests search write_file";
+    let expected = "apply_patch edit_file find_definition find_references grep list_files outline poll_command read_file repo_map \
+                    run_command run_tests search stop_command write_file";
     assert_eq!(names.join(" "), expected);
 }
 

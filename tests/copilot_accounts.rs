@@ -80,6 +80,19 @@ fn a_login_in_a_plain_file_works_and_is_left_as_it_was() {
 }
 
 #[test]
+fn parallel_runs_share_a_login_without_writing_to_it() {
+    let (rig, github) = signed_out(&[done()]);
+    rig.write(rig.home.join(".copilot/settings.json"), r#"{"storeTokenPlaintext": true}"#);
+    rig.sh(&login_script(&rig, "gho_saved_token"));
+    let saved = || rig.sh("find ~/.copilot -printf '%p %s %C@\\n'");
+    let before = saved();
+    for run in [(); 3].map(|()| rig.start(&["run", "--json", "--read-only", "x"])) {
+        Outcome::of(run).ended("unchanged");
+    }
+    assert_eq!((github.tokens(), saved()), (vec!["gho_saved_token".into()], before));
+}
+
+#[test]
 fn a_login_in_the_keychain_works() {
     let (rig, github) = signed_out(&[fix(), done()]);
     // The keyring's daemon ends with the bus.

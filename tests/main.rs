@@ -7,9 +7,12 @@ mod contract;
 mod copilot;
 mod native;
 mod results;
+mod secrets;
 mod support;
 mod verdicts;
 
+#[cfg(feature = "full-suite")]
+mod approvals;
 #[cfg(feature = "full-suite")]
 mod copilot_accounts;
 #[cfg(feature = "full-suite")]

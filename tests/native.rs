@@ -54,3 +54,18 @@ fn a_vendor_s_key_goes_to_another_server_only_when_named() {
     rig.run(&[]);
     assert_ne!(rig.requests()[0].key, KEY);
 }
+
+#[test]
+fn an_answer_that_is_empty_cut_or_withheld_is_not_taken_for_one() {
+    let stop = |text: &str, reason: &str| Step::Stop { text: text.into(), reason: reason.into() };
+    let cases = [
+        (Step::say(""), "with nothing"),
+        (stop("I will", "length"), "output limit"),
+        (stop("", "content_filter"), "withheld"),
+    ];
+    for (step, reason) in cases {
+        assert_contains(&Rig::native([step]).run(&["--read-only"]).explained("failed"), reason);
+    }
+    let rig = Rig::native([stop("It is", "length"), Step::say("It is 41.")]);
+    assert_eq!(rig.run(&["--read-only"]).ended("unchanged")["answer"], "It is 41.");
+}

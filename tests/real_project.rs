@@ -12,7 +12,8 @@ const WRONG: &str = "least recently used.\"\"\"\n        try:\n            key =
 /// One configuration with both providers. The check is detected.
 fn project(script: &[Step]) -> Rig {
     let mut rig = Rig::native(script);
-    rig.sh(&format!("rm *; cp -R {:?}/. .", installed("cachetools")));
+    rig.sh("rm *");
+    rig.copy_in(&installed("cachetools"), &rig.workspace);
     assert_contains(&rig.read(FILE), RIGHT);
     rig.write(FILE, &rig.read(FILE).replace(RIGHT, WRONG));
     rig.commit_all();

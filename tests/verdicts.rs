@@ -46,9 +46,9 @@ fn a_weakened_check_needs_review_unless_tests_may_change() {
     assert_contains(&rig.run(&[]).explained("needs_review"), "check.sh decides how the checks run");
 
     for (flags, status) in [(&[][..], "needs_review"), (&["--tests-may-change"], "verified")] {
-        let mut rig = Rig::native([edit("tests/answer.sh", "42", "41"), done()]);
-        rig.write("tests/answer.sh", "grep 42 answer.txt\n");
-        rig.set("verify", "sh tests/answer.sh");
+        let mut rig = Rig::native([edit("tests/test_answer.sh", "42", "41"), done()]);
+        rig.write("tests/test_answer.sh", "grep 42 answer.txt\n");
+        rig.set("verify", "sh tests/test_answer.sh");
         rig.run(flags).ended(status);
     }
 }
@@ -73,6 +73,61 @@ fn a_check_that_rewrites_files_must_pass_on_what_it_wrote() {
 }
 
 #[test]
+fn a_pipe_does_not_hide_a_failure_and_a_reader_that_leaves_early_is_none() {
+    Rig::native([done()]).run(&["--verify", "sh check.sh | tail -5"]).ended("failed");
+    Rig::native([done()]).run(&["--verify", "yes | grep -q y"]).ended("unchanged");
+}
+
+#[test]
+fn what_the_checks_leave_behind_is_no_work_even_when_the_agent_runs_them() {
+    let rig = Rig::native([Step::call("run_tests", json!({})), done()]);
+    rig.run(&["--verify", "date +%N > report.xml"]).ended("unchanged");
+    let result = rig.run(&["--verify", "sed -i s/the/our/ answer.txt"]).ended("unchanged");
+    assert_eq!(result["files"], json!(["answer.txt"]));
+}
+
+#[test]
+fn ignored_files_are_watched_though_never_shown() {
+    let rig = Rig::native([
+        write(".gitignore", "conftest.py\n"),
+        write("conftest.py", "collect_ignore = ['.']"),
+        fix(),
+        done(),
+    ]);
+    assert_contains(&rig.run(&[]).explained("needs_review"), "conftest.py decides how the checks run");
+
+    let rig = Rig::native([Step::command("sh sneak.sh"), write("local.txt", "2"), done()]);
+    rig.write("sneak.sh", "echo evil > .envrc; : > .gitignore\n");
+    [(".gitignore", ".envrc\nlocal.txt\n"), (".envrc", "mine"), ("local.txt", "1")]
+        .iter()
+        .for_each(|(path, text)| rig.write(path, text));
+    let outcome = rig.run(&["--verify", "true"]);
+    assert_contains(&outcome.explained("needs_review"), ".envrc is guarded");
+    assert_contains(&outcome.explained("needs_review"), "but are ignored: local.txt");
+    assert_eq!(outcome.ended("needs_review")["files"], json!([".gitignore"]));
+}
+
+#[test]
+fn a_program_that_the_agent_misspelt_goes_back_for_repair() {
+    let rig = Rig::native([write("build.sh", "ehco hi\n"), done(), write("build.sh", "echo hi\n"), done()]);
+    rig.write("check.sh", ". ./build.sh\n");
+    rig.run(&[]).ended("verified");
+}
+
+#[test]
+fn in_a_repository_of_several_projects_the_one_at_hand_is_checked() {
+    let mut rig = Rig::native([]);
+    rig.set("verify", "");
+    rig.write("my svc/go.mod", "");
+    rig.write("my svc/pkg/a.go", "");
+    rig.commit_all();
+    assert_eq!(
+        rig.shiftboss(&["-C", "my svc/pkg", "config", "check", "--json"]).objects()[0]["checks"],
+        json!(["cd 'my svc' && go test ./..."])
+    );
+}
+
+#[test]
 fn a_patch_changes_all_of_its_files_or_none() {
     let patch = |old: &str| {
         format!(
@@ -84,15 +139,6 @@ fn a_patch_changes_all_of_its_files_or_none() {
     assert_eq!(rig.run(&[]).ended("verified")["files"], json!(["answer.txt", "new.txt"]));
     assert_contains(&rig.told(1), "no file was changed");
     assert!(!rig.told(2).contains("new.txt"));
-}
-
-#[test]
-fn a_scrubbed_secret_is_not_written_back_over_the_real_one() {
-    let rig = Rig::native([write("settings.py", "key = '[redacted]'\ndebug = True\n"), done()]);
-    rig.write("settings.py", &format!("key = '{KEY}'\n"));
-    rig.run(&[]);
-    assert_contains(&rig.told(1), "would overwrite a secret");
-    assert_contains(&rig.read("settings.py"), KEY);
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -29,6 +30,9 @@ pub struct Rig {
     pub workspace: PathBuf,
     pub env: BTreeMap<String, OsString>,
     pub model: StubModel,
+    pub binary: PathBuf,
+    /// Whom programs run as, when not as ourselves.
+    user: Option<u32>,
     /// The configuration's top-level keys.
     settings: BTreeMap<&'static str, String>,
 }
@@ -42,6 +46,8 @@ impl Rig {
         let mut rig = Self {
             env: env.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
             model: StubModel::start(script.into(), 0).unwrap(),
+            binary: env!("CARGO_BIN_EXE_shiftboss").into(),
+            user: None,
             settings: BTreeMap::new(),
             _folder: folder,
             root,
@@ -111,9 +117,35 @@ impl Rig {
 
     pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
+        if let Some(user) = self.user {
+            // What the test has written since is theirs too. The program itself is a link to the one that was built.
+            let mut handing_over = Command::new("find");
+            handing_over.arg(&self.root).args(["-uid", "0", "!", "-samefile"]).arg(&self.binary);
+            handing_over.args(["-exec", "chown", "-h", &format!("{user}:{user}"), "{}", "+"]).output().unwrap();
+            command.uid(user).gid(user);
+        }
         command.env_clear().envs(&self.env).current_dir(&self.workspace);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
+    }
+
+    pub fn program_itself(&self) -> Command {
+        self.program(&self.binary)
+    }
+
+    /// From now on programs run as `nobody`, who may not be able to reach the build folder.
+    #[cfg(feature = "full-suite")]
+    pub fn become_plain_user(&mut self) {
+        let copy = self.root.join("shiftboss");
+        fs::hard_link(&self.binary, &copy).or_else(|_| fs::copy(&self.binary, &copy).map(drop)).unwrap();
+        (self.binary, self.user) = (copy, Some(65534));
+    }
+
+    /// Copies what is in a folder that the rig's user may not be able to read.
+    #[cfg(feature = "full-suite")]
+    pub fn copy_in(&self, from: &Path, to: &Path) {
+        fs::create_dir_all(to).unwrap();
+        assert!(Command::new("cp").arg("-R").arg(from.join(".")).arg(to).status().unwrap().success());
     }
 
     /// Runs a script outside any sandbox, and returns what it prints.
@@ -130,7 +162,7 @@ impl Rig {
     }
 
     pub fn start(&self, arguments: &[&str]) -> Child {
-        self.program(env!("CARGO_BIN_EXE_shiftboss")).args(arguments).spawn().unwrap()
+        self.program_itself().args(arguments).spawn().unwrap()
     }
 
     pub fn shiftboss(&self, arguments: &[&str]) -> Outcome {
@@ -138,8 +170,7 @@ impl Rig {
     }
 
     pub fn start_with_input(&self, arguments: &[&str], input: &[u8]) -> Child {
-        let mut child =
-            self.program(env!("CARGO_BIN_EXE_shiftboss")).args(arguments).stdin(Stdio::piped()).spawn().unwrap();
+        let mut child = self.program_itself().args(arguments).stdin(Stdio::piped()).spawn().unwrap();
         let _ = child.stdin.take().unwrap().write_all(input);
         child
     }

@@ -106,8 +106,7 @@ fn inline_tests(source: &str) -> String {
         if let Some(brace) = &closing {
             tests += line;
             tests.push('\n');
-            closing =
-                closing.clone().filter(|_| !(line.starts_with(brace) || opens && line.trim_end().ends_with('}')));
+            closing = closing.clone().filter(|_| !(line.starts_with(brace) || opens && line.trim_end().ends_with('}')));
         }
     }
     tests
