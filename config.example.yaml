@@ -42,7 +42,7 @@ policy:
 
 # What commands get beyond the workspace and your toolchains.
 sandbox:
-  backend: auto
+  backend: auto                           # or bubblewrap, landlock, container (with `image`), none
   network: []                             # such as pypi.org, "*.example.com" or localhost:5432
   read: []
   write: []
