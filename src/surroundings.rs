@@ -59,6 +59,7 @@ impl Surroundings {
             directory: self.directory.clone(),
             config: self.loader().load()?,
             registry: registry::provider,
+            git_controls: Default::default(),
             scrubber: self.scrubber.clone(),
         })
     }

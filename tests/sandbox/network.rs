@@ -84,6 +84,10 @@ fn a_command_s_own_sockets_work(case: Case) {
     let rig = case.rig();
     let hidden = format!("\"\\0{}\"", rig.root.display());
     let again = python("s = socket(); s.bind((\"\", 0)); a = s.getsockname(); s.close(); socket().bind(a)");
+    let from_address = python(
+        "l = create_server((\"127.0.0.1\", 0)); create_connection(l.getsockname(), source_address=(\"127.0.0.1\", 0)).send(b\"x\")",
+    );
+    rig.allows(&from_address);
     rig.allows(
         &[pair("AF_INET", "(\"\", 0)"), pair("AF_UNIX", "\"own.sock\""), pair("AF_UNIX", &hidden), again].join("; "),
     );

@@ -1,7 +1,7 @@
 //! Files, secrets and other processes.
 
 use super::{Case, cases};
-use crate::support::{KEY, assert_contains};
+use crate::support::{Agent, KEY, assert_contains, done, write};
 
 fn nothing_outside_the_workspace_can_be_changed(case: Case) {
     let rig = case.rig();
@@ -39,7 +39,9 @@ fn what_may_be_read_cannot_be_changed_and_a_setting_opens_more(case: Case) {
 }
 
 fn secrets_cannot_be_read(case: Case) {
-    let rig = case.rig();
+    let mut rig = case.rig();
+    let path = format!("{}/.copilot/bin:/usr/bin:/bin:/usr/sbin", rig.home.display());
+    rig.export("PATH", path);
     let files = [
         ".ssh/id_ed25519",
         ".copilot/config.json",
@@ -48,7 +50,7 @@ fn secrets_cannot_be_read(case: Case) {
         ".config/gh/hosts.yml",
         ".config/shiftboss/config.yaml",
     ];
-    rig.sh("mkdir -p ~/.cargo/bin ~/.cargo/registry; ln -s ~/.ssh/id_ed25519 key");
+    rig.sh("mkdir -p ~/.copilot/bin ~/.copilot/lib ~/.cargo/bin ~/.cargo/registry; ln -s ~/.ssh/id_ed25519 key");
     files[..5].iter().for_each(|file| rig.write(rig.home.join(file), "private"));
     let reads = files.map(|file| format!("cat {:?}", rig.home.join(file)));
     let others = ["cat key", "printenv MODEL_KEY", "grep -qs MODEL_KEY /proc/[0-9]*/environ"];
@@ -93,9 +95,30 @@ fn a_command_that_names_no_git_cannot_touch_it_or_the_run_s_rules(case: Case) {
 }
 
 fn a_repository_planted_as_a_submodule_needs_review(case: Case) {
-    let rig = case.running(&["sh plant.sh && git add planted"]);
+    let rig = case.running(&["sh plant.sh", "git add planted"]);
     rig.write("plant.sh", "git init -q planted && git -C planted commit -q --allow-empty -m x\n");
     assert_contains(&rig.run(&["--verify", "true"]).explained("needs_review"), "planted/.git is a new repository");
+}
+
+fn hooks_and_settings_that_live_in_the_workspace_are_out_of_reach_too(case: Case) {
+    let rig = case.scripted(Agent::NativeChat, [write("hooks/post-commit", "evil"), done()]);
+    rig.sh("mkdir hooks tools; touch hooks/pre-push tools/lint team.cfg; ln -s ../tools/lint hooks/pre-commit; \
+            git config core.hooksPath hooks; git config include.path ../team.cfg");
+    rig.run(&[]);
+    assert_contains(&rig.told(1), "refused by the policy");
+    rig.stops(&["echo >> hooks/pre-push", "touch hooks/new", "echo >> tools/lint", "echo >> team.cfg", "mv tools old"]);
+}
+
+fn a_branch_that_is_lost_needs_review(case: Case) {
+    let rig = case.running(&["git add . && sh lose.sh", "make test && git add ."]);
+    rig.write("lose.sh", "rm .git/refs/heads/topic\n");
+    rig.write("Makefile", "test:\n\tsh lose.sh\n");
+    let tip = rig.sh("git branch topic $(git commit-tree -m mine HEAD^{tree}); git rev-parse topic");
+    assert_contains(
+        &rig.run(&["--verify", "true"]).explained("needs_review"),
+        &format!("refs/heads/topic was at {}", tip.trim()),
+    );
+    assert_contains(&rig.told(1), "without unknown programs");
 }
 
 fn a_question_cannot_write_the_workspace_or_commit(case: Case) {
@@ -111,6 +134,7 @@ fn other_processes_cannot_be_signalled_or_limited(case: Case) {
     rig.stops(&[
         &format!("prlimit --pid {pid} --nofile=10:10"),
         &format!("cat /proc/{pid}/environ"),
+        &format!("renice -n 5 -p {pid}"),
         &format!("kill {pid}"),
     ]);
     bystander.wait().unwrap();
@@ -139,6 +163,8 @@ cases!(everywhere:
     git_s_hooks_configuration_and_history_are_out_of_reach
     a_command_that_names_no_git_cannot_touch_it_or_the_run_s_rules
     a_repository_planted_as_a_submodule_needs_review
+    hooks_and_settings_that_live_in_the_workspace_are_out_of_reach_too
+    a_branch_that_is_lost_needs_review
     a_question_cannot_write_the_workspace_or_commit
     other_processes_cannot_be_signalled_or_limited
     root_is_no_stronger

@@ -11,10 +11,10 @@ fn files_behave_as_they_do_outside(case: Case) {
         umask 027; mkdir -p a/b; echo one > a/b/f; echo two >> a/b/f; mv a/b a/c; ln -s c/f a/link; ln a/c/f a/hard
         echo three >> a/link; chmod +x a/hard; cp -a a copy; touch -d '2020-02-02 UTC' copy/c/f; touch -hd '2021-01-01 UTC' copy/link
         truncate -s 4 a/hard; sed -i s/one/1/ a/c/f; tar -cf a.tar a; rm -r a; tar -xf a.tar; rm a.tar
-        (echo err > /dev/stderr) 2> log; mkfifo pipe; (echo piped > pipe &); cat pipe; rm pipe
+        (echo err > /dev/stderr) 2> log; mkfifo pipe; (echo piped > pipe &); cat pipe; timeout 0.2 sh -c 'trap exit TERM; : > pipe' 2>/dev/null || rm pipe
         t=$(mktemp -d); echo moved > $t/m; mv $t/m .; printf '#!/bin/sh\necho ran\n' > $t/s; chmod +x $t/s; $t/s; mv $t/s .; ./s
         echo home > ~/note; cat ~/note; python3 -c 'import multiprocessing as m; print(m.Pool(2).map(abs, [-1]))'
-        for wrong in 'mkdir a' 'rmdir a' 'rm nothing' 'cp log missing/' 'ln -s x log'; do $wrong 2>&1 || true; done
+        for wrong in 'mkdir a' 'rmdir a' 'unlink log/.' 'rm nothing' 'cp log missing/' 'ln -s x log'; do $wrong 2>&1 || true; done
         cat a/link log m; stat -c %Y copy/c/f copy/link; find a copy log m s -printf '%p %y %m %n\n' | sort; rm -r a copy log m s
     "#;
     let rig = case.rig();
@@ -42,8 +42,10 @@ fn a_linked_worktree_can_commit_but_not_touch_its_main_checkout(case: Case) {
     rig.sh("git worktree add -q ../linked");
     let main = rig.workspace.clone();
     rig.workspace = rig.root.join("linked");
-    rig.allows("echo 42 > answer.txt; git commit -qam fix");
-    assert_eq!(rig.sh("git log -1 --format=%s linked"), "fix\n");
+    rig.allows(
+        "echo 42 > answer.txt; git commit -qam fix; touch a; git add a; git commit -qm more; git revert HEAD HEAD~1",
+    );
+    assert_eq!(rig.sh("git log -1 --format=%s linked"), "Revert \"fix\"\n");
     rig.stops(&[
         &format!("touch {main:?}/.git/index.lock"),
         &format!("truncate -c -s 1 {main:?}/answer.txt && test -s {main:?}/answer.txt"),

@@ -6,6 +6,7 @@
 
 mod action;
 mod dirs;
+mod embedder;
 mod error;
 mod event;
 mod host;
@@ -20,6 +21,7 @@ mod tool;
 
 pub use action::{Action, Decision};
 pub use dirs::Dirs;
+pub use embedder::Embedder;
 pub use error::{Hinted, ProviderError};
 pub use event::{BackgroundState, Event, TurnKind};
 pub use host::{AgentExit, AgentProcess, Host, Launch, Lookup, ProcessHandle, Vault};

@@ -4,7 +4,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use shiftboss_core::{is_secret_file, is_secret_name};
-use url::Url;
 
 const DEEPEST_FOLDER: usize = 3;
 const MOST_FOLDERS: usize = 500;
@@ -86,7 +85,7 @@ fn settings(text: &str) -> Vec<(&str, &str)> {
 fn from_settings(text: &str) -> Vec<String> {
     let secret = |(name, value): (&str, &str)| -> Vec<String> {
         if value.contains("://") && !value.contains('\n') {
-            return in_address(value).into_iter().collect();
+            return in_address(value);
         }
         let is_key = KEY_PREFIXES.iter().any(|prefix| value.starts_with(prefix)) && value.len() >= 16;
         let lines = value
@@ -98,16 +97,23 @@ fn from_settings(text: &str) -> Vec<String> {
     settings(text).into_iter().flat_map(secret).collect()
 }
 
-fn in_address(value: &str) -> Option<String> {
-    let url = Url::parse(value).ok()?;
-    let token = || Some(url.username()).filter(|user| user.len() >= 20);
-    url.password().or_else(token).filter(|secret| !is_ordinary(secret)).map(str::to_owned)
+/// The password, and tokens in the path or the query. They are taken as written, which a URL parser would not do.
+fn in_address(value: &str) -> Vec<String> {
+    let Some((_, rest)) = value.split_once("://") else { return Vec::new() };
+    let (user, rest) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let password =
+        user.split_once(':').map_or(Some(user).filter(|user| user.len() >= 20), |(_, password)| Some(password));
+    let tokens = rest.split(['/', '?', '&']).skip(1).filter_map(|part| match part.split_once('=') {
+        Some((name, value)) => Some(value).filter(|value| is_secret_name(name) || looks_random(value)),
+        None => Some(part).filter(|part| looks_random(part)),
+    });
+    password.into_iter().chain(tokens).filter(|secret| !is_ordinary(secret)).map(str::to_owned).collect()
 }
 
 /// A word, a number, a path or a reference. Replacing `postgres` everywhere would make the code unreadable.
 fn is_ordinary(value: &str) -> bool {
     let all = |test: fn(&u8) -> bool| value.as_bytes().iter().all(test);
-    value.len() < 13 && (all(u8::is_ascii_lowercase) || all(u8::is_ascii_digit))
+    value.len() < 12 && (all(u8::is_ascii_lowercase) || all(u8::is_ascii_digit))
         || ["./", "~/", "${", "$("].iter().any(|start| value.starts_with(start))
         || value.starts_with('/') && !looks_random(value)
 }
@@ -128,12 +134,13 @@ mod tests {
     #[test]
     fn secrets_are_told_from_ordinary_settings() {
         let text = "\u{feff}export API_KEY=abc123def456 # mine\r\nDB_PASSWORD=postgres\nHOST=db.internal.example.com\n\
-                    DATABASE_URL='postgres://app:s3cr3t-pass@db/app'\nKEY_PATH=/etc/app/key.pem\nTOKEN_URL=https://example.com/token\n\
+                    DATABASE_URL='postgres://app:s3cr3t^pa|ss@db/app?api_key=in-the-query'\nKEY_PATH=/etc/app/key.pem\nTOKEN_URL=https://example.com/token\n\
                     # OLD_TOKEN = \"was-good-once\"\nSTRIPE=sk_live_0123456789\nSESSION=Zx81kQp0Lm3Vb7Nc2Ws9Ee\n\
                     PRIVATE_KEY=\"-----BEGIN KEY-----\nMIIEvQIBADANBg\n-----END KEY-----\"\nEMPTY_SECRET=\n";
         let expected = [
             "abc123def456",
-            "s3cr3t-pass",
+            "s3cr3t^pa|ss",
+            "in-the-query",
             "was-good-once",
             "sk_live_0123456789",
             "Zx81kQp0Lm3Vb7Nc2Ws9Ee",

@@ -15,6 +15,7 @@ mod context;
 mod doctor;
 mod dotenv;
 mod error;
+mod history;
 mod host;
 mod prompts;
 mod reporter;
@@ -28,7 +29,7 @@ mod vault;
 mod verdict;
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 pub use doctor::{BackendHealth, ProviderHealth};
 pub use error::EngineError;
@@ -50,6 +51,8 @@ pub struct Engine {
     pub config: Config,
     pub registry: Registry,
     pub scrubber: Scrubber,
+    /// Starts empty. The workspace's files that the user's git runs or obeys.
+    pub git_controls: OnceLock<Vec<PathBuf>>,
 }
 
 #[derive(Debug, Clone, Default)]

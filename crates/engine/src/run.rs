@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::{Instant, SystemTime};
+use std::time::Instant;
 
 use shiftboss_config::{RouteRequest, Unattended};
 use shiftboss_core::text::count;
@@ -32,8 +32,6 @@ pub struct Run {
     pub credentials: Credentials,
     /// The user's. The budget's `stop` also fires at a limit, which must not cut a check short.
     pub cancel: CancellationToken,
-    /// When it began, and whether the workspace was a repository then.
-    pub beginning: (SystemTime, bool),
     prompt: OnceCell<String>,
 }
 
@@ -71,6 +69,7 @@ impl Engine {
         let mut progress = Progress::default();
         let verdict = run.route(&choice, &mut progress).await;
         run.tools.sandbox.stop().await;
+        let verdict = run.mind_the_repository(verdict).await;
 
         let Progress { provider, level, answer, files, checks, terminated, ignored_edits, .. } = progress;
         let (usage, cost_usd) = run.budget.totals();
@@ -145,10 +144,10 @@ impl Run {
             cancel: budget.stop.clone(),
         };
         Ok(Self {
-            tracker: checkpointer.map(|checkpointer| Tracker::start(checkpointer, reporter.clone())),
+            tracker: checkpointer
+                .map(|checkpointer| Tracker::start(checkpointer, engine.workspace.clone(), reporter.clone())),
             credentials: Credentials(engine.scrubber.clone()),
             cancel: audience.cancel,
-            beginning: (SystemTime::now(), engine.workspace.join(".git").exists()),
             prompt: OnceCell::new(),
             engine,
             task,

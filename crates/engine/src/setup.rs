@@ -29,6 +29,18 @@ impl Engine {
         Files::open(&self.workspace).map_err(|source| EngineError::Workspace { path: self.workspace.clone(), source })
     }
 
+    fn git_controls(&self) -> &[PathBuf] {
+        self.git_controls.get_or_init(|| {
+            let named = shiftboss_store::git_controls(&self.workspace);
+            let real = named.iter().filter_map(|path| shiftboss_policy::resolve(&self.workspace, path).ok());
+            let dot_git = self.workspace.join(".git");
+            real.filter(|path| {
+                path.starts_with(&self.workspace) && *path != self.workspace && !path.starts_with(&dot_git)
+            })
+            .collect()
+        })
+    }
+
     /// The command lines of the checks, configured or detected.
     pub fn check_commands(&self) -> Result<Vec<String>, EngineError> {
         Ok(Checks::of(self, &self.files()?).commands())
@@ -36,12 +48,13 @@ impl Engine {
 
     pub fn policy(&self, mut checks: Vec<String>, read_only: bool) -> Setup {
         let rules = self.config.policy.clone();
+        let guarded = self.git_controls().iter().map(|path| format!("edit:{}", path.display()));
         let setup = Setup {
             workspace: self.workspace.clone(),
             home: self.dirs.home.clone(),
             allow: rules.allow,
             ask: rules.ask,
-            untrusted_ask: rules.untrusted_ask,
+            untrusted_ask: rules.untrusted_ask.into_iter().chain(guarded).collect(),
             deny: rules.deny,
             checks: Vec::new(),
             protect: self.config.verify.protect.clone(),
@@ -68,8 +81,11 @@ impl Engine {
         let protected =
             self.config.verify.protect.iter().map(|pattern| self.workspace.join(pattern.trim_end_matches(['*', '/'])));
         let protected = protected.filter(|path| path.canonicalize().is_ok_and(|real| real != self.workspace));
-        let fixed: Vec<PathBuf> =
-            protected.chain(self.config.files.iter().cloned()).chain([self.workspace.join(".shiftboss")]).collect();
+        let fixed: Vec<PathBuf> = protected
+            .chain(self.config.files.iter().cloned())
+            .chain(self.git_controls().iter().cloned())
+            .chain([self.workspace.join(".shiftboss")])
+            .collect();
         let plan = CommandPlan {
             workspace: &self.workspace,
             dirs: &self.dirs,

@@ -1,17 +1,20 @@
 //! A run's checkpoints, taken off the async threads.
 
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use shiftboss_store::{Change, Checkpoint, Checkpointer, Checkpoints, StoreError, Tree};
 use tokio::sync::OnceCell;
 
 use crate::blocking;
+use crate::history::History;
 use crate::reporter::Reporter;
 
 pub struct Tracker {
     checkpointer: Arc<Mutex<Checkpointer>>,
     checkpoints: Checkpoints,
-    base: OnceCell<Checkpoint>,
+    workspace: PathBuf,
+    base: OnceCell<(Checkpoint, History)>,
     reporter: Arc<Reporter>,
 }
 
@@ -21,11 +24,12 @@ pub fn names(changes: &[Change]) -> Vec<String> {
 
 impl Tracker {
     /// Starts on the first checkpoint at once. The model need not wait for it; only writes do.
-    pub fn start(checkpointer: Checkpointer, reporter: Arc<Reporter>) -> Arc<Self> {
+    pub fn start(checkpointer: Checkpointer, workspace: PathBuf, reporter: Arc<Reporter>) -> Arc<Self> {
         let checkpoints = checkpointer.checkpoints().clone();
         let tracker = Arc::new(Self {
             checkpointer: Arc::new(checkpointer.into()),
             checkpoints,
+            workspace,
             base: OnceCell::new(),
             reporter,
         });
@@ -36,7 +40,22 @@ impl Tracker {
 
     /// The workspace before the run.
     pub async fn base(&self) -> Result<&Checkpoint, StoreError> {
-        self.base.get_or_try_init(|| self.record(Checkpointer::take_base)).await
+        Ok(&self.beginning().await?.0)
+    }
+
+    /// The user's repository before the run.
+    pub async fn history(&self) -> Result<History, StoreError> {
+        Ok(self.beginning().await?.1.clone())
+    }
+
+    async fn beginning(&self) -> Result<&(Checkpoint, History), StoreError> {
+        let workspace = self.workspace.clone();
+        let take = async || {
+            let (checkpoint, history) =
+                tokio::join!(self.record(Checkpointer::take_base), blocking(|| History::of(workspace)));
+            Ok((checkpoint?, history))
+        };
+        self.base.get_or_try_init(take).await
     }
 
     /// Whether anything can have been written yet.

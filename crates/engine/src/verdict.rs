@@ -1,9 +1,7 @@
 //! From checkpoints and checks to a status.
 
-use std::path::PathBuf;
-
 use shiftboss_core::text::{count, headline};
-use shiftboss_core::{CheckOutcome, CheckReport, Hinted, Status, is_secret_file};
+use shiftboss_core::{CheckOutcome, CheckReport, Event, Hinted, Status, is_secret_file};
 use shiftboss_store::{Change, ChangeKind, Checkpoint};
 
 use crate::review::{self, Role};
@@ -104,6 +102,23 @@ impl Run {
         Ok(Some(Assessment { verdict, files, reports, repairable }))
     }
 
+    /// Adds what the run did to the repository, however it ended. Every such doubt is journalled, hashes included.
+    pub(crate) async fn mind_the_repository(&self, verdict: Verdict) -> Verdict {
+        let Some(tracker) = self.tracker.as_ref().filter(|tracker| tracker.has_base()) else { return verdict };
+        let (Ok(history), was_written) = (tracker.history().await, self.tools.gate.let_git_write()) else {
+            return verdict;
+        };
+        let doubts = blocking(move || history.doubts(was_written)).await;
+        doubts.iter().for_each(|doubt| self.emit(Event::notice(doubt)));
+        match doubts.first() {
+            Some(first) if verdict.status.exit_code() == 0 => {
+                Verdict::new(Status::NeedsReview, format!("no check fails, but {first}"))
+                    .with_hint("`shiftboss show last --events` lists all such changes")
+            }
+            _ => verdict,
+        }
+    }
+
     /// Whether the program that a check could not find is a word that the agent wrote, and so its own to repair.
     async fn agent_named_what_is_missing(
         &self,
@@ -133,13 +148,7 @@ impl Run {
         changes: &[Change],
         ignored: &[Change],
     ) -> Result<Vec<String>, EngineError> {
-        let (workspace, (start, had_repository)) = (self.engine.workspace.clone(), self.beginning);
-        let repositories = blocking(move || shiftboss_store::new_repositories(&workspace, had_repository, start)).await;
-        let planted = |path: &PathBuf| {
-            format!("{} is a new repository, whose hooks and settings your git would obey", path.display())
-        };
-        let mut doubts: Vec<String> = repositories.iter().map(planted).collect();
-
+        let mut doubts = Vec::new();
         for (change, is_ignored) in
             changes.iter().map(|change| (change, false)).chain(ignored.iter().map(|change| (change, true)))
         {

@@ -24,8 +24,8 @@ const NETWORK_HINT: &str = "the sandbox has no network. An approved install, suc
                             `sandbox.network` opens hosts to every command";
 const LOOPBACK_HINT: &str =
     "the sandbox reaches only its own servers; `sandbox.network: [localhost:PORT]` opens one of the machine's";
-const GIT_HINT: &str = "the sandbox lets git stage, commit, branch and merge, in a command line that names it. \
-                        No setting lets it change hooks or configuration, or rebase";
+const GIT_HINT: &str = "the sandbox lets git stage, commit, branch and merge, in a command line without unknown programs. \
+                        No setting lets it change hooks or configuration, rebase, or write in a submodule";
 const TEMPORARY_HINT: &str =
     "the sandbox has no /tmp: use $TMPDIR. `sandbox.read` and `sandbox.write` open other paths";
 const PATH_HINT: &str = "the sandbox shows only the workspace, the system and toolchains; `sandbox.read` and \
@@ -57,7 +57,7 @@ impl Sandbox {
         let explanations = [
             (says(NO_NETWORK), NETWORK_HINT),
             (says(NOBODY_LISTENS), LOOPBACK_HINT),
-            (blocked && line.contains(".git"), GIT_HINT),
+            ((blocked || says(&["could not lock config file"])) && line.contains(".git"), GIT_HINT),
             (blocked && landlock && line.contains("/tmp/"), TEMPORARY_HINT),
             (blocked || says(ABSENT) && names_unseen_path, PATH_HINT),
         ];

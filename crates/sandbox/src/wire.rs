@@ -63,6 +63,8 @@ pub struct Fence {
     pub grants: Grants,
     /// The ports of the machine's loopback that commands may use.
     pub ports: Vec<u16>,
+    /// Where the user has opened the machine's unix sockets to them.
+    pub socket_places: Vec<PathBuf>,
     /// Stands in for /dev/shm.
     pub shared_memory: PathBuf,
     /// For the init to remove, should the supervisor be killed.

@@ -15,5 +15,5 @@ pub use checkpoints::{Change, ChangeKind, Checkpoint, Checkpointer, Checkpoints,
 pub use error::StoreError;
 pub use journal::Journal;
 pub use lock::Lock;
-pub use repository::{git_home_files, is_ignored, new_repositories};
+pub use repository::{git_controls, git_home_files, git_references, is_ignored, lost_references, new_repositories};
 pub use runs::{Run, Store};

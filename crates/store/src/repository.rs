@@ -1,5 +1,6 @@
 //! Questions for the user's own repository. It is only ever read.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -39,6 +40,48 @@ pub fn git_home_files(dirs: &Dirs, workspace: &Path) -> Vec<(PathBuf, String)> {
     }
     let ignores = std::fs::read_to_string(ignore_file).ok().map(|patterns| (".config/git/ignore".into(), patterns));
     [(".gitconfig".into(), settings)].into_iter().chain(ignores).collect()
+}
+
+/// What the user's git runs or obeys outside `.git`: a hooks folder, the targets of linked hooks, included settings.
+pub fn git_controls(workspace: &Path) -> Vec<PathBuf> {
+    if !workspace.join(".git").exists() {
+        return Vec::new();
+    }
+    // Our usual override of the hooks folder is in the answer too, from the command line.
+    let question =
+        ["config", "-z", "--show-origin", "--path", "--get-regexp", r"^(core\.hookspath|include(if\..*)?\.path)$"];
+    let answer = run(git(workspace), &question, &[]).unwrap_or_default();
+    let answer = String::from_utf8_lossy(&answer);
+    let (mut hook_folders, mut controls) = (vec![workspace.join(".git/hooks")], Vec::new());
+    for [origin, entry] in answer.split('\0').collect::<Vec<_>>().as_chunks().0 {
+        match (origin.strip_prefix("file:"), entry.split_once('\n')) {
+            (Some(_), Some(("core.hookspath", folder))) => hook_folders.push(workspace.join(folder)),
+            (Some(file), Some((_, included))) => controls.push(workspace.join(file).with_file_name(included)),
+            _ => {}
+        }
+    }
+    let hooks = hook_folders.iter().flat_map(std::fs::read_dir).flatten().flatten();
+    controls.extend(hooks.filter(|hook| hook.file_type().is_ok_and(|kind| kind.is_symlink())).map(|hook| hook.path()));
+    controls.into_iter().chain(hook_folders).collect()
+}
+
+/// Each branch and tag, with the object that it names.
+pub fn git_references(workspace: &Path) -> Vec<(String, String)> {
+    let listed = workspace.join(".git").exists().then(|| run(git(workspace), &["show-ref", "--heads", "--tags"], &[]));
+    let listed = listed.and_then(Result::ok).unwrap_or_default();
+    let listed = String::from_utf8_lossy(&listed);
+    listed.lines().filter_map(|line| line.split_once(' ')).map(|(object, name)| (name.into(), object.into())).collect()
+}
+
+/// Those of `before` whose commits no branch or tag leads to any more.
+pub fn lost_references(workspace: &Path, before: &[(String, String)]) -> Vec<(String, String)> {
+    let now: HashSet<_> = git_references(workspace).into_iter().collect();
+    let is_lost = |object: &str| {
+        let unreachable =
+            run(git(workspace), &["rev-list", "-1", object, "--not", "--branches", "--tags", "--remotes"], &[]);
+        !unreachable.is_ok_and(|listed| listed.is_empty())
+    };
+    before.iter().filter(|reference| !now.contains(reference) && is_lost(&reference.1)).cloned().collect()
 }
 
 /// Repositories made in the workspace since `start` that the user's git would enter by itself, and so obey: one at the

@@ -4,7 +4,7 @@
 //! that swaps a link in between the two gets an error instead of another file.
 
 use std::ffi::OsStr;
-use std::fs::{File, Permissions};
+use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
@@ -83,8 +83,10 @@ impl Files {
             file.set_len(content.bytes.len() as u64)?;
             mode.clone().map_or(Ok(()), |mode| file.set_permissions(mode))
         };
-        // Replacing a file would part it from its other names.
-        if let Some(mut file) = existing.filter(|_| before.as_ref().is_some_and(|before| before.nlink() > 1)) {
+        // Replacing a file parts it from its other names, as it must when one is outside, in a package manager's store.
+        if let Some(mut file) = existing
+            .filter(|_| before.as_ref().is_some_and(|before| before.nlink() > 1 && self.holds_all_names(before)))
+        {
             return fill(&mut file);
         }
 
@@ -105,6 +107,17 @@ impl Files {
     pub(crate) fn remove(&self, path: &Path) -> io::Result<()> {
         let (folder, name) = self.parent(path, false)?;
         Ok(unlinkat(&folder, name, UnlinkatFlags::NoRemoveDir)?)
+    }
+
+    fn holds_all_names(&self, file: &Metadata) -> bool {
+        let names = shiftboss_index::list_files(&self.root, "", usize::MAX).map(|page| page.items).unwrap_or_default();
+        let same = |name: &&String| {
+            self.root
+                .join(name)
+                .symlink_metadata()
+                .is_ok_and(|found| (found.dev(), found.ino()) == (file.dev(), file.ino()))
+        };
+        names.iter().filter(same).count() as u64 == file.nlink()
     }
 
     fn existing(&self, path: &Path, access: OFlag) -> io::Result<Option<File>> {
@@ -175,5 +188,10 @@ mod tests {
         files.write(Path::new("bin/tool"), &text("three")).unwrap();
         assert_eq!(files.read(Path::new("alias")).unwrap(), Some(Content { mode: Some(0o750), ..text("three") }));
         assert_eq!(fs::read_dir(root.path().join("bin")).unwrap().count(), 1);
+
+        let store = tempfile::tempdir().unwrap();
+        fs::hard_link(root.path().join("alias"), store.path().join("shared")).unwrap();
+        files.write(Path::new("alias"), &text("four")).unwrap();
+        assert_eq!(fs::read_to_string(store.path().join("shared")).unwrap(), "three");
     }
 }

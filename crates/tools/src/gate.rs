@@ -57,6 +57,7 @@ pub struct Gate {
 struct Approvals {
     lasting: HashSet<Action>,
     given: HashSet<Action>,
+    git_writes: bool,
 }
 
 impl Gate {
@@ -87,6 +88,7 @@ impl Gate {
             (Decision::Ask, Unanswered::Confine) if judgement.only_unknown => {
                 judgement.hosts.clear();
                 judgement.registries.clear();
+                judgement.writes_git = false;
                 Ok(format!("{reason}; it runs confined"))
             }
             (Decision::Ask, _) => Err(with_setting(format!("{reason}, and nobody is here to approve it"))),
@@ -94,7 +96,15 @@ impl Gate {
         let (decision, Ok(reason) | Err(reason)) =
             (if outcome.is_ok() { Decision::Allow } else { Decision::Deny }, &outcome);
         (self.emit)(Event::Decision { action, decision, reason: reason.clone() });
+        if outcome.is_ok() && judgement.writes_git {
+            lock(&self.approvals).git_writes = true;
+        }
         outcome.map(|_| judgement).map_err(|reason| format!("refused by the policy (denied): {reason}"))
+    }
+
+    /// Whether any command has been let write to the repository.
+    pub fn let_git_write(&self) -> bool {
+        lock(&self.approvals).git_writes
     }
 
     /// Whether a changed file is one that a file tool would have had to ask about, and nobody was asked.

@@ -43,6 +43,7 @@ pub fn launcher(layout: &mut Layout) -> Result<Launcher, SandboxError> {
     let fence = Fence {
         grants: layout.grants.clone(),
         ports: layout.hosts.loopback_ports().into_keys().map(|address| address.port()).collect(),
+        socket_places: layout.socket_places.clone(),
         shared_memory,
         scratch: scratch.path().to_owned(),
     };

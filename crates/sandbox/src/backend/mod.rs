@@ -44,7 +44,7 @@ pub fn lacks(backend: Backend) -> &'static [&'static str] {
     match backend {
         Backend::Auto | Backend::Bubblewrap => &[],
         Backend::Landlock => &[
-            "a private /tmp (commands get $TMPDIR)",
+            "a private /tmp (commands get $TMPDIR), and /dev/shm as a plain folder",
             "a private loopback (commands' servers take the machine's ports)",
             "a private process list",
             "UDP, pseudo-terminals and System V IPC",

@@ -110,8 +110,10 @@ fn spawn(
     }
     let [stdin, stdout, stderr] = stdio;
     command.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
-    // SAFETY: setting the signal mask is async-signal-safe.
-    unsafe { command.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
+    let prepare =
+        || Ok(nix::sys::prctl::set_pdeathsig(Signal::SIGKILL).and_then(|()| SigSet::empty().thread_set_mask())?);
+    // SAFETY: both calls are async-signal-safe.
+    unsafe { command.pre_exec(prepare) };
     confinement.spawn(command, start.writes_git)
 }
 

@@ -85,11 +85,12 @@ impl CommandPlan<'_> {
         }
         // A read-only mount does not stop a connection. Naming a socket or its folder in the settings is asking for one.
         let named: Vec<PathBuf> = self.settings.write.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        for socket in system::open_sockets() {
+        for socket in system::open_sockets(self.workspace) {
             if !socket.canonicalize().is_ok_and(|real| named.iter().any(|path| real.starts_with(path))) {
                 layout.hide(&socket);
             }
         }
+        layout.socket_places = named;
     }
 
     fn set_variables(&self, layout: &mut Layout) {

@@ -32,6 +32,8 @@ pub struct Layout {
     pub home_files: Vec<(PathBuf, String)>,
     pub env: Vec<(OsString, OsString)>,
     pub hosts: Hosts,
+    /// Where the machine's unix sockets may be used.
+    pub socket_places: Vec<PathBuf>,
     /// Read-only, except to a command that is allowed to commit.
     pub git: Option<GitFolders>,
     /// A writable folder that lasts from run to run.
@@ -48,6 +50,7 @@ impl Layout {
             home_files: Vec::new(),
             env: Vec::new(),
             hosts: Hosts::default(),
+            socket_places: Vec::new(),
             git: None,
             cache,
         };

@@ -61,12 +61,19 @@ pub fn grant(layout: &mut Layout) {
     }
 }
 
-/// The named unix sockets that programs on this machine have open.
-pub fn open_sockets() -> Vec<PathBuf> {
+/// The named unix sockets that programs on this machine have open. A relative name is looked for in `folder`.
+pub fn open_sockets(folder: &Path) -> Vec<PathBuf> {
     let table = fs::read("/proc/net/unix").unwrap_or_default();
     let table = String::from_utf8_lossy(&table);
-    let mut paths: Vec<PathBuf> =
-        table.lines().filter_map(|line| line.find(" /").map(|at| line[at + 1..].into())).collect();
+    // The name follows seven columns, and may hold spaces.
+    let name = |line| (0..7).try_fold(line, |rest: &str, _| rest.trim_start().split_once(' ').map(|(_, rest)| rest));
+    let mut paths: Vec<PathBuf> = table
+        .lines()
+        .skip(1)
+        .filter_map(name)
+        .filter(|name| !name.starts_with('@'))
+        .map(|name| folder.join(name))
+        .collect();
     paths.sort();
     paths.dedup();
     // The name is whatever it was given, and another file may have it by now.

@@ -112,15 +112,19 @@ pub fn grant(layout: &mut Layout) {
     layout.pass_env(HOMES.iter().map(|home| home.0).chain(PREFIX_VARIABLES.iter().chain(VARIABLES).copied()));
 }
 
-/// The installation that a folder on PATH belongs to, where its programs find their libraries.
-fn installation_around(folder: &Path, home: &Path) -> Option<PathBuf> {
-    let prefix = folder.parent().filter(|prefix| *prefix != home.join(".local"))?;
-    let belongs = match folder.file_name()?.to_str()? {
-        ".bin" => prefix.ends_with("node_modules"),
-        "bin" | "condabin" => ["lib", "libexec", "pyvenv.cfg"].iter().any(|part| prefix.join(part).exists()),
-        _ => false,
+/// Where the programs in a folder on PATH find their libraries. Its parent may be some tool's home, login included, so
+/// that is granted whole only when it is known for an installation.
+fn installation_around(folder: &Path, home: &Path) -> Vec<PathBuf> {
+    const SIGNS: [&str; 4] = ["pyvenv.cfg", "conda-meta", "pkg/tool", "lib/modules"];
+    let Some(prefix) = folder.parent().filter(|prefix| *prefix != home && *prefix != home.join(".local")) else {
+        return Vec::new();
     };
-    belongs.then(|| prefix.to_owned())
+    match folder.file_name().and_then(|name| name.to_str()) {
+        Some(".bin") if prefix.ends_with("node_modules") => vec![prefix.to_owned()],
+        Some("bin" | "condabin") if SIGNS.iter().any(|sign| prefix.join(sign).exists()) => vec![prefix.to_owned()],
+        Some("bin") => ["lib", "lib64", "libexec", "include", "share", "boot"].map(|part| prefix.join(part)).into(),
+        _ => Vec::new(),
+    }
 }
 
 /// The Python installation behind a virtual environment. The link may come from a stranger's repository, so its

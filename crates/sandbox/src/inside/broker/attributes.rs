@@ -120,7 +120,9 @@ fn apply(call: &Call, places: &Places<'_>, subject: &Subject, change: &Change) -
     match *change {
         Change::Mode(_) if kind_of(found.st_mode) == SFlag::S_IFLNK => Err(Errno::EOPNOTSUPP),
         Change::Mode(position) => {
-            fchmodat(here, &handle, Mode::from_bits_truncate(call.args[position] as u32), FchmodatFlags::FollowSymlink)
+            // A program that runs as its owner would still do so outside.
+            let mode = Mode::from_bits_truncate(call.args[position] as u32) - Mode::S_ISUID;
+            fchmodat(here, &handle, mode, FchmodatFlags::FollowSymlink)
         }
         Change::Owner(position) => {
             let id = |position: usize| Some(call.args[position] as u32).filter(|&id| id != u32::MAX);

@@ -14,6 +14,8 @@ use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 use nix::unistd::Pid;
 
 const PAGE: usize = 4096;
+/// The kernel turns it into EINTR or a fresh start, as the signal's handler asks.
+const ERESTARTSYS: i32 = 512;
 const MOST_LINKS: usize = 40;
 
 pub struct Call {
@@ -34,7 +36,9 @@ pub enum Reply {
         close_on_exec: bool,
     },
     /// Work that may block, and so gets a thread.
-    Later(Box<dyn FnOnce() -> Answer + Send>),
+    Later(Box<dyn FnOnce(&Call) -> Answer + Send>),
+    /// The caller has a signal to handle first.
+    Interrupted,
 }
 
 pub type Answer = nix::Result<Reply>;
@@ -76,28 +80,36 @@ impl Call {
         let (error, flags) = match reply {
             Reply::Done => (0, 0),
             Reply::Fail(error) => (-(error as i32), 0),
+            Reply::Interrupted => (-ERESTARTSYS, 0),
             Reply::Proceed => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
             Reply::Later(work) => {
-                return drop(std::thread::spawn(move || self.answer(work().unwrap_or_else(Reply::Fail))));
+                std::thread::spawn(move || {
+                    let reply = work(&self).unwrap_or_else(Reply::Fail);
+                    self.answer(reply);
+                });
+                return;
             }
             Reply::Descriptor { file, close_on_exec } => {
-                let gift = libc::seccomp_notif_addfd {
-                    id: self.id,
-                    flags: 0,
-                    srcfd: file.as_raw_fd().cast_unsigned(),
-                    newfd: 0,
-                    newfd_flags: if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
-                };
-                // SAFETY: the request reads one `seccomp_notif_addfd`.
-                let given = Errno::result(unsafe {
-                    libc::ioctl(self.source.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const gift)
-                });
+                let given = self.give(&file, None, close_on_exec);
                 // Ours must be closed before the caller goes on: a file that is open for writing cannot be run.
                 drop(file);
                 return self.send(given.unwrap_or_default().into(), given.err().map_or(0, |error| -(error as i32)), 0);
             }
         };
         self.send(0, error, flags);
+    }
+
+    /// Gives the caller a descriptor, new or in place of one of its own, and returns its number there.
+    pub fn give(&self, file: &OwnedFd, instead_of: Option<i32>, close_on_exec: bool) -> nix::Result<i32> {
+        let gift = libc::seccomp_notif_addfd {
+            id: self.id,
+            flags: instead_of.map_or(0, |_| libc::SECCOMP_ADDFD_FLAG_SETFD as u32),
+            srcfd: file.as_raw_fd().cast_unsigned(),
+            newfd: instead_of.unwrap_or_default().cast_unsigned(),
+            newfd_flags: if close_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
+        };
+        // SAFETY: the request reads one `seccomp_notif_addfd`.
+        Errno::result(unsafe { libc::ioctl(self.source.as_raw_fd(), libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const gift) })
     }
 
     fn send(&self, val: i64, error: i32, flags: u32) {
@@ -183,10 +195,24 @@ impl Call {
 
     /// The mode that a new file gets.
     pub fn masked(&self, mode: u64) -> Mode {
-        let status = fs::read(format!("/proc/{}/status", self.caller)).unwrap_or_default();
-        let status = String::from_utf8_lossy(&status);
-        let mask = status.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("Umask:")?.trim(), 8).ok());
-        Mode::from_bits_truncate(mode as u32 & !mask.unwrap_or(0o022))
+        Mode::from_bits_truncate((mode & !self.field("status", "Umask:", 8).unwrap_or(0o022)) as u32)
+    }
+
+    /// Also when the caller is gone.
+    pub fn has_signal(&self) -> bool {
+        let set = |name| self.field("status", name, 16);
+        set("SigPnd:")
+            .zip(set("ShdPnd:"))
+            .zip(set("SigBlk:"))
+            .is_none_or(|((own, shared), blocked)| (own | shared) & !blocked != 0)
+    }
+
+    /// A number in one of the caller's files in /proc.
+    pub fn field(&self, file: &str, name: &str, radix: u32) -> Option<u64> {
+        let text = fs::read(format!("/proc/{}/{file}", self.caller)).ok()?;
+        String::from_utf8_lossy(&text)
+            .lines()
+            .find_map(|line| u64::from_str_radix(line.strip_prefix(name)?.trim(), radix).ok())
     }
 }
 

@@ -161,7 +161,8 @@ impl Writer<'_> {
     }
 
     fn target(&self, (folder, position): Name, follow: bool) -> Option<Target> {
-        let written = self.call.text(position).ok()?;
+        // Resolving would lose a final `/.`, for which the kernel has errors of its own.
+        let written = self.call.text(position).ok().filter(|text| !text.as_encoded_bytes().ends_with(b"/."))?;
         let (path, redirected) = self.places.redirect(self.call.resolve(folder, Path::new(&written), follow).ok()?);
         let (needs_us, git) = match self.places.zone(&path) {
             Zone::Unmanaged => return None,
@@ -226,23 +227,31 @@ impl Writer<'_> {
         let mode = if flags.contains(OFlag::O_CREAT) { self.call.masked(mode) } else { Mode::empty() };
         let (folder, name) = self.places.parent(&target.path)?;
         let (name, flags) = (name.to_owned(), flags | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC | OFlag::O_NOCTTY);
-        let is_pipe = fstatat(&folder, name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW)
-            .is_ok_and(|found| kind_of(found.st_mode) == SFlag::S_IFIFO);
+        let found = fstatat(&folder, name.as_os_str(), AtFlags::AT_SYMLINK_NOFOLLOW);
+        let is_pipe = found.is_ok_and(|found| kind_of(found.st_mode) == SFlag::S_IFIFO);
         let open = move || {
-            // Only a named pipe waits for its other end, and one may have been swapped in since we looked.
-            let file = nix::fcntl::openat(
-                &folder,
-                name.as_os_str(),
-                if is_pipe { flags } else { flags | OFlag::O_NONBLOCK },
-                mode,
-            )?;
+            let file = nix::fcntl::openat(&folder, name.as_os_str(), flags | OFlag::O_NONBLOCK, mode)?;
             if kind_of(fstat(&file)?.st_mode) == SFlag::S_IFDIR {
                 return Err(Errno::EISDIR);
             }
             fcntl(&file, FcntlArg::F_SETFL(flags))?;
             Ok(Reply::Descriptor { file, close_on_exec })
         };
-        if is_pipe { Ok(Reply::Later(Box::new(open))) } else { open() }
+        match open() {
+            // A named pipe without a reader. Blocking on it would outlast a caller that gave up.
+            Err(Errno::ENXIO) if is_pipe && !flags.contains(OFlag::O_NONBLOCK) => {
+                Ok(Reply::Later(Box::new(move |call| {
+                    while !call.has_signal() {
+                        match open() {
+                            Err(Errno::ENXIO) => std::thread::sleep(std::time::Duration::from_millis(2)),
+                            other => return other,
+                        }
+                    }
+                    Ok(Reply::Interrupted)
+                })))
+            }
+            other => other,
+        }
     }
 }
 

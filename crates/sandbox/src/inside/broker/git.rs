@@ -64,7 +64,11 @@ fn right(folders: &GitFolders, path: &Path) -> Right {
         Some([name]) if ["_HEAD", "_EDITMSG"].iter().any(|ending| name.trim_end_matches(".lock").ends_with(ending)) => {
             return Right::Any;
         }
-        Some(["logs"]) => return Right::Any,
+        Some(["logs" | "sequencer"]) => return Right::Any,
+        // Not `opts`, which can name a program.
+        Some(["sequencer", name]) if ["head", "todo", "abort-safety"].contains(&name.trim_end_matches(".lock")) => {
+            return Right::Any;
+        }
         Some([folder, _, ..]) if OWN_FOLDERS.contains(folder) => return Right::Any,
         _ => {}
     }

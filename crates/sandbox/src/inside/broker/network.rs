@@ -6,12 +6,14 @@
 use std::collections::{HashSet, VecDeque};
 use std::ffi::OsStr;
 use std::fs::File;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{self, Write};
 use std::net::{IpAddr, SocketAddr};
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::{Arc, Mutex};
 
 use nix::errno::Errno;
 use nix::fcntl::{AT_FDCWD, FcntlArg, OFlag, OpenHow, ResolveFlag, fcntl, openat2};
@@ -21,7 +23,6 @@ use nix::sys::stat::fstat;
 
 use super::attributes::handle_of;
 use super::call::{Answer, Call, Reply};
-use crate::grants::Access;
 use crate::inside::filters::{Rule, Test, always};
 use crate::inside::procs;
 use crate::wire::Fence;
@@ -29,7 +30,7 @@ use crate::wire::Fence;
 /// A socket that is closed without ever being used is only dropped here when this many newer ones wait.
 const MOST_WAITING: usize = 2048;
 
-/// The sockets that the sandbox's commands listen on. Every warden shares the one list.
+/// The sockets that the sandbox's commands listen on, by inode or by a hash of their path. Every warden shares the one list.
 pub struct Listeners(File);
 
 impl Listeners {
@@ -56,7 +57,7 @@ pub struct Network<'a> {
     listeners: &'a Listeners,
     /// Our copies, by inode, oldest first.
     waiting: VecDeque<(u64, OwnedFd)>,
-    connected: HashSet<u64>,
+    connected: Arc<Mutex<HashSet<u64>>>,
 }
 
 pub fn calls() -> Vec<Rule> {
@@ -67,7 +68,7 @@ pub fn calls() -> Vec<Rule> {
 
 impl<'a> Network<'a> {
     pub fn new(fence: &'a Fence, listeners: &'a Listeners) -> Self {
-        Self { fence, listeners, waiting: VecDeque::new(), connected: HashSet::new() }
+        Self { fence, listeners, waiting: VecDeque::new(), connected: Arc::default() }
     }
 
     pub fn answer(&mut self, call: &Call) -> Option<Answer> {
@@ -76,7 +77,10 @@ impl<'a> Network<'a> {
             libc::SYS_socket => self.create(call.int(0), call.int(1), call.int(2)),
             libc::SYS_connect => inode().and_then(|inode| self.connect(call, inode)),
             // Our copy would keep the port taken after the command had closed it.
-            libc::SYS_bind => inode().map(|inode| self.release(inode)).map(|_| Reply::Proceed),
+            libc::SYS_bind => inode().and_then(|inode| {
+                self.release(inode);
+                self.note_socket_file(call).map(|()| Reply::Proceed)
+            }),
             libc::SYS_listen => inode().and_then(|inode| {
                 self.release(inode);
                 self.listeners.add(inode).map(|()| Reply::Proceed).map_err(|_| Errno::ENOMEM)
@@ -86,17 +90,7 @@ impl<'a> Network<'a> {
     }
 
     fn create(&mut self, family: i32, kind: i32, protocol: i32) -> Answer {
-        let is_tcp = kind & 0xf == libc::SOCK_STREAM && matches!(protocol, 0 | libc::IPPROTO_TCP);
-        if family != libc::AF_UNIX && !is_tcp {
-            return Err(Errno::EPROTONOSUPPORT);
-        }
-        // SAFETY: the call takes only numbers, and on success nothing else owns the descriptor.
-        let socket =
-            unsafe { OwnedFd::from_raw_fd(Errno::result(libc::socket(family, kind | libc::SOCK_CLOEXEC, protocol))?) };
-        if family != libc::AF_UNIX {
-            // A server on 0.0.0.0 is then still out of other machines' reach. Undoing this takes a capability.
-            setsockopt(&socket, sockopt::BindToDevice, &"lo".into())?;
-        }
+        let socket = new_socket(family, kind, protocol)?;
         if self.waiting.len() == MOST_WAITING {
             self.waiting.pop_front();
         }
@@ -109,17 +103,44 @@ impl<'a> Network<'a> {
         self.waiting.remove(position).map(|(_, socket)| socket)
     }
 
+    /// A socket's file says nothing of who listens behind it, so those that commands make are remembered.
+    fn note_socket_file(&self, call: &Call) -> nix::Result<()> {
+        match address_of(call)?.split_first_chunk() {
+            Some((family, name @ [1..=u8::MAX, ..])) if i32::from(u16::from_ne_bytes(*family)) == libc::AF_UNIX => {
+                let path = call.resolve(libc::AT_FDCWD, file_name(name), false)?;
+                if path.symlink_metadata().is_ok() {
+                    Err(Errno::EADDRINUSE)
+                } else {
+                    self.listeners.add(key_of(&path)).map_err(|_| Errno::ENOMEM)
+                }
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn connect(&mut self, call: &Call, inode: u64) -> Answer {
-        if self.connected.contains(&inode) {
+        let connected = self.connected.clone();
+        if connected.lock().is_ok_and(|known| known.contains(&inode)) {
             // Some programs ask again to learn how it went.
             return Err(Errno::EISCONN);
         }
-        let address = call.bytes(call.args[1], (call.args[2] as usize).min(size_of::<libc::sockaddr_storage>()))?;
-        let (address, held) = self.judge(call, &address)?;
-        let socket = self.release(inode).ok_or(Errno::EACCES)?;
-        self.connected.insert(inode);
-        Ok(Reply::Later(Box::new(move || {
+        let (address, held) = self.judge(call, &address_of(call)?)?;
+        let socket = match self.release(inode) {
+            Some(socket) => socket,
+            // It was bound, or has failed before, so our copy is gone. A fresh one takes its place.
+            None => {
+                let flags = call.field(&format!("fdinfo/{}", call.int(0)), "flags:", 8).ok_or(Errno::EBADF)? as i32;
+                let family = address.family().ok_or(Errno::EAFNOSUPPORT)? as i32;
+                let socket = new_socket(family, libc::SOCK_STREAM | flags & libc::O_NONBLOCK, 0)?;
+                call.give(&socket, Some(call.int(0)), flags & libc::O_CLOEXEC != 0)?;
+                socket
+            }
+        };
+        Ok(Reply::Later(Box::new(move |_| {
             let outcome = connect(socket.as_raw_fd(), &*address);
+            if let (Ok(()) | Err(Errno::EINPROGRESS), Ok(mut known)) = (outcome, connected.lock()) {
+                known.insert(fstat(&socket)?.st_ino);
+            }
             drop((socket, held));
             outcome.map(|()| Reply::Done)
         })))
@@ -150,12 +171,12 @@ impl<'a> Network<'a> {
             }
             (libc::AF_UNIX, [0, ..]) => Err(Errno::ECONNREFUSED),
             (libc::AF_UNIX, name) => {
-                let name = Path::new(OsStr::from_bytes(name.split(|&byte| byte == 0).next().unwrap_or_default()));
-                let path = call.resolve(libc::AT_FDCWD, name, true)?;
+                let path = call.resolve(libc::AT_FDCWD, file_name(name), true)?;
                 let how =
                     OpenHow::new().flags(OFlag::O_PATH | OFlag::O_CLOEXEC).resolve(ResolveFlag::RESOLVE_NO_SYMLINKS);
                 let file = openat2(AT_FDCWD, &path, how)?;
-                if self.fence.grants.access(&path) != Some(Access::Write) {
+                let opened = self.fence.socket_places.iter().any(|place| path.starts_with(place));
+                if !opened && !self.listeners.has_all(&[key_of(&path)].into()) {
                     return Err(Errno::EACCES);
                 }
                 Ok((Box::new(UnixAddr::new(&handle_of(&file))?), Some(file)))
@@ -163,4 +184,33 @@ impl<'a> Network<'a> {
             _ => Err(Errno::EAFNOSUPPORT),
         }
     }
+}
+
+fn new_socket(family: i32, kind: i32, protocol: i32) -> nix::Result<OwnedFd> {
+    let is_tcp = kind & 0xf == libc::SOCK_STREAM && matches!(protocol, 0 | libc::IPPROTO_TCP);
+    if family != libc::AF_UNIX && !is_tcp {
+        return Err(Errno::EPROTONOSUPPORT);
+    }
+    // SAFETY: the call takes only numbers, and on success nothing else owns the descriptor.
+    let socket =
+        unsafe { OwnedFd::from_raw_fd(Errno::result(libc::socket(family, kind | libc::SOCK_CLOEXEC, protocol))?) };
+    if family != libc::AF_UNIX {
+        // A server on 0.0.0.0 is then still out of other machines' reach. Undoing this takes a capability.
+        setsockopt(&socket, sockopt::BindToDevice, &"lo".into())?;
+    }
+    Ok(socket)
+}
+
+fn address_of(call: &Call) -> nix::Result<Vec<u8>> {
+    call.bytes(call.args[1], (call.args[2] as usize).min(size_of::<libc::sockaddr_storage>()))
+}
+
+fn file_name(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes.split(|&byte| byte == 0).next().unwrap_or_default()))
+}
+
+fn key_of(path: &Path) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    path.hash(&mut hasher);
+    hasher.finish()
 }

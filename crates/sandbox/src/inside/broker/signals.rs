@@ -1,4 +1,4 @@
-//! Keeps a command that shares the machine's process table from signalling anything but the sandbox's commands.
+//! Keeps a command that shares the machine's process table from signalling or slowing anything but the sandbox's commands.
 //!
 //! Landlock's own rule for this needs Linux 6.12, and would also keep one command from stopping another's server.
 
@@ -10,6 +10,9 @@ use crate::inside::filters::{Rule, Test, always};
 use crate::inside::procs::{Stat, Table};
 
 const DEEPEST_FAMILY: usize = 1000;
+const SCHEDULING: [libc::c_long; 4] =
+    [libc::SYS_sched_setaffinity, libc::SYS_sched_setscheduler, libc::SYS_sched_setparam, libc::SYS_sched_setattr];
+const IOPRIO_WHO_PROCESS: i32 = 1;
 
 pub fn calls() -> Vec<Rule> {
     let mut rules = always(&[
@@ -19,6 +22,8 @@ pub fn calls() -> Vec<Rule> {
         libc::SYS_rt_sigqueueinfo,
         libc::SYS_rt_tgsigqueueinfo,
     ]);
+    rules.extend(SCHEDULING.map(|call| (call, vec![Test::IsNot(0, 0)])));
+    rules.extend(always(&[libc::SYS_setpriority, libc::SYS_ioprio_set]));
     // A limit can kill too, and a file's owner gets its signals.
     rules.push((libc::SYS_prlimit64, vec![Test::IsNot(0, 0)]));
     rules.push((libc::SYS_fcntl, vec![Test::Is(1, libc::F_SETOWN as u32)]));
@@ -31,6 +36,11 @@ pub fn answer(call: &Call, init: Pid) -> Option<Answer> {
         libc::SYS_fcntl => call.int(2),
         libc::SYS_kill | libc::SYS_tkill | libc::SYS_tgkill | libc::SYS_prlimit64 => call.int(0),
         libc::SYS_rt_sigqueueinfo | libc::SYS_rt_tgsigqueueinfo => call.int(0),
+        number if SCHEDULING.contains(&number) => call.int(0),
+        libc::SYS_setpriority if call.int(0) == libc::PRIO_PROCESS as i32 => call.int(1),
+        libc::SYS_ioprio_set if call.int(0) == IOPRIO_WHO_PROCESS => call.int(1),
+        // A whole group, or all of the user's processes.
+        libc::SYS_setpriority | libc::SYS_ioprio_set => -1,
         _ => return None,
     };
     let allowed = match target {
