@@ -66,6 +66,8 @@ pub enum Command {
     Diff(RunName),
     #[command(flatten)]
     Lookup(Lookup),
+    /// Serve the index's tools to another agent, over MCP on stdin and stdout
+    Mcp,
     /// Ask the policy
     #[command(subcommand)]
     Policy(PolicyCommand),

@@ -10,12 +10,10 @@ use tracing_subscriber::prelude::*;
 use crate::render::style;
 
 pub fn start(verbosity: u8, scrubber: &Scrubber) {
-    // The policy and the index catch their libraries' panics and answer for themselves, so those are only logged.
+    // The policy catches its parser's panics and answers for itself, so those are only logged.
     let usual = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        let caught = panic
-            .location()
-            .is_some_and(|at| ["/brush-parser-", "/tantivy"].iter().any(|name| at.file().contains(name)));
+        let caught = panic.location().is_some_and(|at| at.file().contains("/brush-parser-"));
         if caught { tracing::debug!(%panic) } else { usual(panic) }
     }));
     let level = match verbosity {

@@ -3,6 +3,7 @@
 //! Without the `full-suite` feature it needs only Rust and git.
 
 mod cli;
+mod context;
 mod contract;
 mod copilot;
 mod native;
@@ -15,6 +16,10 @@ mod verdicts;
 mod approvals;
 #[cfg(feature = "full-suite")]
 mod copilot_accounts;
+#[cfg(feature = "full-suite")]
+mod languages;
+#[cfg(feature = "full-suite")]
+mod mcp;
 #[cfg(feature = "full-suite")]
 mod real_project;
 #[cfg(feature = "full-suite")]

@@ -42,7 +42,8 @@ fn either_provider_fixes_it_and_may_not_push() {
         let result = rig.shiftboss(&["run", "--json", "--provider", provider, TASK]).ended("verified");
         assert_eq!((&result["provider"], &result["files"]), (&provider.into(), &[FILE].into()));
         assert_contains(result["checks"][0]["output"].as_str().unwrap(), " passed");
-        assert_eq!(rig.told(0).split('"').nth(1), Some(FILE), "the first excerpt is from the right file");
+        let first_excerpt = rig.told(0).split("<excerpt file=").nth(1).unwrap().to_owned();
+        assert!(first_excerpt.starts_with(&format!("{FILE:?}")), "{first_excerpt}");
         assert_contains(&rig.told(3), "refused by the policy");
         assert_eq!(rig.sh("git status --porcelain --ignored=no"), format!(" M {FILE}\n"));
     }

@@ -1,38 +1,48 @@
 //! The index's commands.
 
 use std::fmt::Display;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use serde::Serialize;
 use serde_json::json;
+use shiftboss_core::CancellationToken;
 use shiftboss_core::text::count;
-use shiftboss_index::{Hit, Index};
+use shiftboss_index::{Embedded, Hit, Index};
 
 use super::Outcome;
 use crate::cli::Lookup;
 use crate::failure::Failure;
+use crate::render::meter::Meter;
 use crate::render::style::{self, paint};
 use crate::surroundings::{Surroundings, text_argument};
 
 const PREVIEW_LINES: usize = 6;
 
 pub fn look_up(here: &Surroundings, lookup: Lookup) -> Outcome {
-    let open = || Index::open(&here.workspace, &here.dirs.cache);
-    let fresh = || open().and_then(|index| index.refresh().map(|_| index));
+    let index = here.engine()?.finder()?.index;
     match lookup {
         Lookup::Index => {
-            let done = open()?.refresh()?;
+            let done = with_progress(&index, Index::refresh)?;
             let (files, updated, removed, skipped) =
                 (count(done.files, "file"), done.updated, done.removed, done.skipped);
             print_one(here, &done, format!("{files} indexed: {updated} updated, {removed} removed, {skipped} skipped"));
+            embed(&index)?;
         }
         Lookup::Search { query, limit, files } => {
             let query = text_argument(&query, "query")?;
-            let hits = if files { fresh()?.search_files(&query, limit)? } else { fresh()?.search(&query, limit)? };
+            let hits = with_progress(&index, |index| {
+                if files { index.search_files(&query, limit) } else { index.search(&query, limit) }
+            })?;
             print_all(here, &hits, |hit| preview(hit, if files { 0 } else { PREVIEW_LINES }));
         }
-        Lookup::Def { name } => print_all(here, &fresh()?.definitions(&text_argument(&name, "name")?)?, line),
+        Lookup::Def { name } => {
+            let name = text_argument(&name, "name")?;
+            print_all(here, &with_progress(&index, |index| index.definitions(&name))?, line);
+        }
         Lookup::Refs { name, limit } => {
-            print_all(here, &fresh()?.references(&text_argument(&name, "name")?, limit)?, line)
+            let name = text_argument(&name, "name")?;
+            print_all(here, &with_progress(&index, |index| index.references(&name, limit))?, line);
         }
         Lookup::Outline { file } => {
             let unreadable =
@@ -48,11 +58,47 @@ pub fn look_up(here: &Surroundings, lookup: Lookup) -> Outcome {
         }
         Lookup::Map { task, tokens } => {
             let task = task.map(|task| text_argument(&task, "task")).transpose()?;
-            let map = fresh()?.map(task.as_deref(), tokens)?;
+            let map = with_progress(&index, |index| index.map(task.as_deref(), tokens))?;
             print_one(here, &json!({"map": map}), &map);
         }
     }
     Ok(0)
+}
+
+pub async fn mcp(here: &Surroundings) -> Outcome {
+    let engine = here.engine()?;
+    engine.learn_secrets();
+    let finder = engine.finder()?;
+    finder.keep_up(&CancellationToken::new(), |problem| style::note(&problem));
+    let served = shiftboss_server::mcp::serve(finder, engine.scrubber.clone()).await;
+    served.map_err(|error| Failure::new(error, "this command is for an MCP client to start; see docs/index.md"))?;
+    Ok(0)
+}
+
+fn embed(index: &Index) -> Result<(), Failure> {
+    let mut meter = Meter::new("embedding", "chunks");
+    let embedded = index.embed(|done, total| meter.show(done, total));
+    drop(meter);
+    match embedded? {
+        Embedded::Off => {}
+        Embedded::TooLarge { chunks, limit } => style::note(&shiftboss_tools::too_large_to_embed(chunks, limit)),
+        Embedded::Complete { added } => style::say(format!("{} embedded\n", count(added, "chunk"))),
+    }
+    Ok(())
+}
+
+/// Shows how far the build has got, if `query` has to wait for one.
+fn with_progress<T>(index: &Index, query: impl FnOnce(&Index) -> T) -> T {
+    std::thread::scope(|scope| {
+        let (_running, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            let mut meter = Meter::new("indexing", "files");
+            while ended.recv_timeout(Duration::from_millis(250)) == Err(RecvTimeoutError::Timeout) {
+                index.progress().inspect(|(done, total)| meter.show(*done, *total));
+            }
+        });
+        query(index)
+    })
 }
 
 fn print_one(here: &Surroundings, data: &impl Serialize, text: impl Display) {

@@ -27,6 +27,7 @@ pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Out
         Command::Show { run, events } => results::show(&here()?, &run.run, events),
         Command::Diff(run) => results::diff(&here()?, &run.run),
         Command::Lookup(lookup) => lookup::look_up(&here()?, lookup),
+        Command::Mcp => lookup::mcp(&here()?).await,
         Command::Policy(PolicyCommand::Check { command }) => settings::policy_check(&here()?, &command),
         Command::Exec { argv, timeout } => exec::exec(&here()?, argv, timeout).await,
         Command::Doctor => doctor::doctor(&here()?).await,

@@ -37,6 +37,8 @@ pub struct File {
     pub background: Option<BackgroundEntry>,
     /// When a run stops unfinished.
     pub limits: Option<LimitsEntry>,
+    /// The code index.
+    pub index: Option<IndexEntry>,
     /// How worktrees are prepared.
     pub workspace: Option<WorkspaceEntry>,
 }
@@ -62,6 +64,8 @@ pub struct ProviderEntry {
     pub env: ListOr<Variable, Entries<Optional<String>>>,
     /// More hosts that the program may reach.
     pub hosts: List<HostPattern>,
+    /// How many tokens the model takes, which sizes the first prompt. Default: the model's published window, or 128000.
+    pub context_window: Optional<NonZeroU32>,
     /// How many runs may use this provider at once, across processes. Default: no limit.
     pub max_parallel: Optional<NonZeroU32>,
     /// Replaces the top-level `background` for this provider.
@@ -170,4 +174,15 @@ pub struct WorkspaceEntry {
     pub include: List<String>,
     /// The command that installs a worktree's dependencies.
     pub setup: Optional<String>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct IndexEntry {
+    /// An embedding model, to match by meaning too: a Hugging Face name, a folder, or a model at `base_url`. Default: none.
+    pub model: Optional<String>,
+    /// An OpenAI-compatible server, with /v1. The project's code is sent to it. Default: the model runs in-process.
+    pub base_url: Optional<Url>,
+    /// The name of the variable that holds that server's key.
+    pub api_key_env: Optional<Variable>,
 }

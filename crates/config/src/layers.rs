@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use shiftboss_core::Dirs;
 
-use crate::file::{File, LimitsEntry, PolicyEntry, ProviderEntry, SandboxEntry, VerifyEntry};
+use crate::file::{File, IndexEntry, LimitsEntry, PolicyEntry, ProviderEntry, SandboxEntry, VerifyEntry};
 use crate::route::Route;
 use crate::source::Source;
 use crate::values::{List, ListOr, Optional, Variable};
@@ -124,6 +124,9 @@ impl Loader<'_> {
         if let Some(limits) = &file.limits {
             apply_limits(config, limits)?;
         }
+        if let Some(index) = &file.index {
+            self.apply_index(config, index, base)?;
+        }
         if let Some(workspace) = &file.workspace {
             config.workspace.include.extend(workspace.include.get()?);
             workspace.setup.assign(&mut config.workspace.setup)?;
@@ -143,6 +146,23 @@ impl Loader<'_> {
             }
         }
         entry.unattended.assign(&mut policy.unattended)
+    }
+
+    fn apply_index(&self, config: &mut Config, entry: &IndexEntry, base: &Path) -> Result<(), ConfigError> {
+        let index = &mut config.index;
+        entry.model.assign(&mut index.model)?;
+        entry.base_url.assign(&mut index.base_url)?;
+        if let Some(name) = entry.api_key_env.value() {
+            index.api_key_env = Some(name.get()?.0);
+        }
+        match (&mut index.model, entry.base_url.value()) {
+            (None, Some(url)) => return Err(ConfigError::at(url.line, "`index.base_url` needs `index.model` too")),
+            (Some(model), _) if index.base_url.is_none() && model.starts_with(['.', '~', '$']) => {
+                *model = Source::path(model, base, &self.dirs.home).to_string_lossy().into_owned();
+            }
+            _ => {}
+        }
+        Ok(())
     }
 
     fn apply_sandbox(&self, config: &mut Config, entry: &SandboxEntry, base: &Path) -> Result<(), ConfigError> {
@@ -216,6 +236,7 @@ fn undo_loosening(config: &mut Config, before: Config, file: &File) {
         ("policy.allow", wanted.policy.allow != config.policy.allow),
         ("policy.unattended", wanted.policy.unattended != config.policy.unattended),
         ("sandbox", wanted.sandbox != config.sandbox),
+        ("index", wanted.index != config.index),
         ("limits", wanted.limits != config.limits),
         ("workspace.include", wanted.workspace.include != config.workspace.include),
     ];

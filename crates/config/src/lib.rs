@@ -17,7 +17,9 @@ pub use error::ConfigError;
 pub use layers::Loader;
 pub use route::{Choice, RouteRequest};
 pub use saved_rules::save_rules;
-pub use settings::{Config, Limits, OnQuota, PolicySettings, Provider, Unattended, VerifySettings, WorkspaceSettings};
+pub use settings::{
+    Config, IndexSettings, Limits, OnQuota, PolicySettings, Provider, Unattended, VerifySettings, WorkspaceSettings,
+};
 
 /// A duration as the file takes it, for flags.
 pub fn parse_duration(text: &str) -> Result<std::time::Duration, String> {

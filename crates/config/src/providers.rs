@@ -38,7 +38,13 @@ pub fn built_in() -> Vec<Provider> {
 
 impl From<ProviderSettings> for Provider {
     fn from(settings: ProviderSettings) -> Self {
-        Self { settings, max_parallel: None, background: BackgroundChanges::default(), configured: false }
+        Self {
+            settings,
+            context_window: None,
+            max_parallel: None,
+            background: BackgroundChanges::default(),
+            configured: false,
+        }
     }
 }
 
@@ -63,6 +69,7 @@ pub fn apply(
         }
     };
     provider.configured = true;
+    entry.context_window.assign(&mut provider.context_window)?;
     entry.max_parallel.assign(&mut provider.max_parallel)?;
     if let Some(background) = &entry.background {
         provider.background = background_changes(background)?;

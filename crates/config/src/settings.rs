@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use shiftboss_core::{BackgroundSettings, ProviderSettings, SandboxSettings};
+use url::Url;
 
 use crate::route::Route;
 
@@ -17,6 +18,7 @@ pub struct Config {
     pub verify: VerifySettings,
     pub background: BackgroundSettings,
     pub limits: Limits,
+    pub index: IndexSettings,
     pub workspace: WorkspaceSettings,
     /// The files that were read, the user's first.
     pub files: Vec<PathBuf>,
@@ -29,6 +31,7 @@ pub struct Config {
 #[derive(Debug, Clone)]
 pub struct Provider {
     pub settings: ProviderSettings,
+    pub context_window: Option<NonZeroU32>,
     pub max_parallel: Option<NonZeroU32>,
     pub(crate) background: BackgroundChanges,
     /// Whether a file has an entry for it.
@@ -129,4 +132,11 @@ impl Default for Limits {
 pub struct WorkspaceSettings {
     pub include: Vec<String>,
     pub setup: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct IndexSettings {
+    pub model: Option<String>,
+    pub base_url: Option<Url>,
+    pub api_key_env: Option<String>,
 }

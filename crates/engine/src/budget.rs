@@ -131,6 +131,14 @@ pub fn price(model: &str, usage: Usage) -> Option<f64> {
     Some(price.total_price).filter(|total| *total > 0.0)
 }
 
+/// In tokens, for a model that the price table knows.
+pub fn context_window(model: &str) -> Option<usize> {
+    let priced = genai_prices::calculate(&PriceRequest::new(model, &genai_prices::Usage::default())).ok()?;
+    let provider =
+        genai_prices::Calculator::bundled().providers().find(|provider| provider.id() == priced.provider_id)?;
+    provider.models().find(|known| known.id() == priced.model_id)?.context_window()?.try_into().ok()
+}
+
 /// Decoding the price table takes tens of milliseconds, which can pass while the first request is under way.
 pub fn load_prices_early() {
     tokio::task::spawn_blocking(genai_prices::Calculator::bundled);
@@ -139,6 +147,11 @@ pub fn load_prices_early() {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_window_is_known_only_for_a_published_model() {
+        assert_eq!((context_window("gpt-4o-2024-08-06"), context_window("my-own")), (Some(128_000), None));
+    }
 
     #[test]
     fn one_unknown_price_makes_the_total_unknown_and_the_known_part_still_counts() {

@@ -1,21 +1,121 @@
-//! Picks the code that goes into the first prompt.
+//! Picks what the first prompt says about the project.
 
+use std::time::Duration;
+
+use shiftboss_config::Provider;
+use shiftboss_core::{CheckOutcome, CheckReport, Event};
 use shiftboss_index::{Hit, Index, IndexError};
+use shiftboss_store::{Store, StoreError, Tree};
 
+use crate::run::Run;
+use crate::{blocking, budget, prompts};
+
+const USUAL_WINDOW: usize = 128_000;
+/// Every later request carries the first prompt, so it gets a small share of the window, and a ceiling.
+const SHARE_OF_WINDOW: usize = 16;
+const MOST_TOKENS: usize = 12_000;
+const BYTES_PER_TOKEN: usize = 4;
 /// How many parts each of the best files gets, best file first.
 const PARTS: [usize; 5] = [3, 2, 1, 1, 1];
 const CHUNKS_CONSIDERED: usize = 40;
+/// How long the first request waits for a large build, or for the first checkpoint.
+const PATIENCE: Duration = Duration::from_secs(1);
+const LARGE_BUILD: usize = 10_000;
 
-/// Grouped by file, and within a file in the order of its lines.
-pub fn best_parts(index: &Index, task: &str) -> Result<Vec<Hit>, IndexError> {
-    let chunks = index.search(task, CHUNKS_CONSIDERED)?;
-    let mut all = Vec::new();
-    for (best, count) in index.search_files(task, PARTS.len())?.into_iter().zip(PARTS) {
-        let others = chunks.iter().filter(|chunk| chunk.path == best.path && chunk.line != best.line);
-        let mut parts: Vec<Hit> = others.take(count - 1).cloned().collect();
-        parts.push(best);
-        parts.sort_by_key(|part| part.line);
-        all.extend(parts);
+#[derive(Default)]
+pub struct Context {
+    pub map: String,
+    /// Grouped by file, and within a file in the order of its lines.
+    pub hits: Vec<Hit>,
+    pub failures: Vec<CheckReport>,
+    /// The bytes that each of the instruction files, and the failures together, may take.
+    pub longest_text: usize,
+}
+
+/// The checks that failed when the workspace's last run ended, and the files that they ran on.
+pub struct LastFailures(Tree, Vec<CheckReport>);
+
+impl LastFailures {
+    pub fn of(store: &Store, workspace: &std::path::Path) -> Result<Option<Self>, StoreError> {
+        let Some(run) = store.last_in(workspace)? else { return Ok(None) };
+        let checks = run
+            .result
+            .iter()
+            .filter(|result| result.status == shiftboss_core::Status::Failed)
+            .flat_map(|result| &result.checks);
+        let failures: Vec<_> = checks.filter(|check| check.outcome == CheckOutcome::Failed).cloned().collect();
+        if failures.is_empty() {
+            return Ok(None);
+        }
+        Ok(store.first_and_last(&run)?.map(|(_, tree)| Self(tree, failures)))
     }
-    Ok(all)
+}
+
+impl Run {
+    /// Without the index the task still goes ahead.
+    pub(crate) async fn first_prompt(&self, provider: &Provider, model: Option<String>) -> String {
+        let window = match provider.context_window {
+            Some(window) => Some(window.get() as usize),
+            None => blocking(|| budget::context_window(&model?)).await,
+        };
+        let tokens = (window.unwrap_or(USUAL_WINDOW) / SHARE_OF_WINDOW).min(MOST_TOKENS);
+        let task = self.task.text.clone();
+        let found = tokio::select! {
+            found = self.tools.finder.query(&self.budget.stop, move |index| retrieve(index, &task, tokens)) => found,
+            (done, total) = self.long_build() => Err(format!("the index is being built, and has read {done} of {total} files")),
+        };
+        match &found {
+            Ok(context) => {
+                let mut files: Vec<String> = context.hits.iter().map(|hit| hit.path.clone()).collect();
+                files.dedup();
+                self.emit(Event::Context { files });
+            }
+            Err(error) => self.emit(Event::notice(format!("no context was retrieved: {error}"))),
+        }
+        let (failures, longest_text) = (self.known_failures().await.unwrap_or_default(), tokens * BYTES_PER_TOKEN / 2);
+        prompts::first(
+            &self.task.text,
+            &self.tools.files,
+            &Context { failures, longest_text, ..found.unwrap_or_default() },
+        )
+    }
+
+    /// Ends only if the index is busy with too many files to wait for.
+    async fn long_build(&self) -> (usize, usize) {
+        loop {
+            tokio::time::sleep(PATIENCE).await;
+            if let Some(progress) =
+                self.tools.finder.index.progress().filter(|(done, total)| total.saturating_sub(*done) > LARGE_BUILD)
+            {
+                return progress;
+            }
+        }
+    }
+
+    /// Those of the last run, if no file and no check has changed since.
+    async fn known_failures(&self) -> Option<Vec<CheckReport>> {
+        let (LastFailures(tree, failures), tracker) = (self.last_failures.as_ref()?, self.tracker.as_ref()?);
+        let base = tokio::time::timeout(PATIENCE, tracker.base()).await.ok()?.ok()?;
+        let (commands, is_same) = (self.checks.commands(), base.work == *tree);
+        Some(failures.iter().filter(|failure| is_same && commands.contains(&failure.command)).cloned().collect())
+    }
+}
+
+/// A quarter of `tokens` goes to the map, and the rest to the best files' best parts.
+fn retrieve(index: &Index, task: &str, tokens: usize) -> Result<Context, IndexError> {
+    let map = index.map(Some(task), tokens / 4)?;
+    let (chunks, files) = (index.search(task, CHUNKS_CONSIDERED)?, index.search_files(task, PARTS.len())?);
+    let leaders = files.iter().zip(PARTS).enumerate();
+    let others = leaders.flat_map(|(rank, (best, count))| {
+        let others = chunks.iter().filter(move |chunk| chunk.path == best.path && chunk.line != best.line);
+        others.take(count - 1).map(move |chunk| (rank, chunk))
+    });
+    // Every file gets its best part before any gets a second.
+    let mut room = (tokens * BYTES_PER_TOKEN).saturating_sub(map.len());
+    let mut fits = |hit: &Hit| {
+        room.checked_sub(hit.text.len().min(prompts::LONGEST_EXCERPT)).inspect(|left| room = *left).is_some()
+    };
+    let mut parts: Vec<_> = files.iter().enumerate().chain(others).filter(|(_, hit)| fits(hit)).collect();
+    parts.sort_by_key(|(rank, hit)| (*rank, hit.line));
+    Ok(Context { map, hits: parts.into_iter().map(|(_, hit)| hit.clone()).collect(), ..Context::default() })
 }

@@ -9,9 +9,9 @@ use shiftboss_tools::Files;
 
 use crate::Engine;
 use crate::checks::Checks;
+use crate::context::Context;
 
-const LONGEST_EXCERPT: usize = 4000;
-const LONGEST_INSTRUCTIONS: usize = 16_000;
+pub const LONGEST_EXCERPT: usize = 4000;
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];
 
 pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool) -> String {
@@ -34,8 +34,9 @@ pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool) -> String
     )
 }
 
-/// The task, after the project's instruction files and the code most likely to matter.
-pub fn first(task: &str, files: &Files, hits: &[Hit]) -> String {
+/// The task, after the project's instruction files, its map, the code most likely to matter, and what is known to fail.
+pub fn first(task: &str, files: &Files, context: &Context) -> String {
+    let Context { map, hits, failures, longest_text } = context;
     let mut prompt = String::new();
     let mut given = Vec::new();
     for name in INSTRUCTION_FILES {
@@ -44,10 +45,13 @@ pub fn first(task: &str, files: &Files, hits: &[Hit]) -> String {
             let _ = writeln!(
                 prompt,
                 "<instructions file={name:?}>\n{}\n</instructions>\n",
-                clip_middle(text.trim(), LONGEST_INSTRUCTIONS)
+                clip_middle(text.trim(), *longest_text)
             );
             given.push(text);
         }
+    }
+    if !map.is_empty() {
+        let _ = writeln!(prompt, "The project's central files, with their definitions by line:\n<map>\n{map}</map>\n");
     }
     if !hits.is_empty() {
         prompt += "A search for the task found these parts of the project. They may or may not be the right ones.\n\n";
@@ -57,6 +61,13 @@ pub fn first(task: &str, files: &Files, hits: &[Hit]) -> String {
             prompt,
             "<excerpt file={path:?} lines=\"{line}-{end_line}\">\n{}\n</excerpt>\n",
             clip_middle(text.trim_end(), LONGEST_EXCERPT)
+        );
+    }
+    if !failures.is_empty() {
+        let _ = writeln!(
+            prompt,
+            "These checks fail on the files as they are now.\n{}",
+            clip_middle(&failed(failures), *longest_text)
         );
     }
     prompt + "Task:\n" + task
@@ -74,9 +85,12 @@ pub fn taking_over(changed: &[String]) -> String {
 }
 
 pub fn repair(reports: &[CheckReport]) -> String {
-    let mut prompt = String::from(
-        "The project's checks fail, so the task is not done. Fix the cause, without weakening the checks.\n",
-    );
+    "The project's checks fail, so the task is not done. Fix the cause, without weakening the checks.\n".to_owned()
+        + &failed(reports)
+}
+
+fn failed(reports: &[CheckReport]) -> String {
+    let mut prompt = String::new();
     for report in reports.iter().filter(|report| report.outcome != CheckOutcome::Passed) {
         let ending = match report.outcome {
             CheckOutcome::TimedOut => "timed out".to_owned(),

@@ -8,16 +8,16 @@ use shiftboss_config::{RouteRequest, Unattended};
 use shiftboss_core::text::count;
 use shiftboss_core::{CancellationToken, CheckReport, Event, Level, RunResult, Status};
 use shiftboss_store::{Checkpointer, Store, StoreError, Tree};
-use shiftboss_tools::{Emit, Gate, Jobs, SharedIndex, Toolbox, Unanswered};
-use tokio::sync::OnceCell;
+use shiftboss_tools::{Emit, Gate, Jobs, Toolbox, Unanswered};
 
 use crate::asking::Asking;
 use crate::budget::Budget;
 use crate::checks::Checks;
+use crate::context::LastFailures;
 use crate::reporter::Reporter;
 use crate::tracker::Tracker;
 use crate::vault::Credentials;
-use crate::{Audience, Engine, EngineError, Task, blocking, context, prompts};
+use crate::{Audience, Engine, EngineError, Task, blocking};
 
 /// What a run's parts share.
 pub struct Run {
@@ -32,7 +32,7 @@ pub struct Run {
     pub credentials: Credentials,
     /// The user's. The budget's `stop` also fires at a limit, which must not cut a check short.
     pub cancel: CancellationToken,
-    prompt: OnceCell<String>,
+    pub last_failures: Option<LastFailures>,
 }
 
 /// What has happened so far, whichever way the run ends.
@@ -65,9 +65,12 @@ impl Engine {
         })?;
         let run = Arc::new(Run::prepare(self.clone(), task, audience).await?);
         run.announce();
+        let (upkeep, emit) = (run.budget.stop.child_token(), run.tools.emit.clone());
+        run.tools.finder.keep_up(&upkeep, move |problem| emit(Event::notice(problem)));
 
         let mut progress = Progress::default();
         let verdict = run.route(&choice, &mut progress).await;
+        upkeep.cancel();
         run.tools.sandbox.stop().await;
         let verdict = run.mind_the_repository(verdict).await;
 
@@ -105,12 +108,15 @@ impl Run {
         let (dirs, workspace, read_only) = (engine.dirs.clone(), engine.workspace.clone(), task.read_only);
         let opening = blocking(move || {
             let checkpointer = (!read_only).then(|| Checkpointer::claim(&dirs, &workspace)).transpose()?;
-            Ok::<_, StoreError>((Store::open(&dirs)?, checkpointer))
+            let store = Store::open(&dirs)?;
+            // An earlier run that cannot be read must not stop this one.
+            let last_failures = LastFailures::of(&store, &workspace).ok().flatten();
+            Ok::<_, StoreError>((store, checkpointer, last_failures))
         });
         let (opened, sandbox) = tokio::join!(opening, engine.command_sandbox(read_only));
-        let (sandbox, (store, checkpointer)) = (sandbox?, opened?);
+        let (sandbox, (store, checkpointer, last_failures)) = (sandbox?, opened?);
         let files = engine.files()?;
-        let index = SharedIndex::open(&engine.workspace, &engine.dirs.cache)?;
+        let finder = engine.finder()?;
         let checks = Checks::of(&engine, &files);
 
         let (workspace, text) = (engine.workspace.clone(), task.text.clone());
@@ -136,7 +142,7 @@ impl Run {
             files,
             gate: Gate::new(engine.policy(checks.commands(), read_only), questions, emit.clone()),
             sandbox,
-            index,
+            finder,
             tests: (checks.tests.clone(), engine.config.verify.timeout),
             jobs: Jobs::default(),
             scrubber: engine.scrubber.clone(),
@@ -148,7 +154,7 @@ impl Run {
                 .map(|checkpointer| Tracker::start(checkpointer, engine.workspace.clone(), reporter.clone())),
             credentials: Credentials(engine.scrubber.clone()),
             cancel: audience.cancel,
-            prompt: OnceCell::new(),
+            last_failures,
             engine,
             task,
             checks,
@@ -172,24 +178,5 @@ impl Run {
         if let Some(notice) = self.engine.config.untrusted_notice() {
             self.emit(Event::notice(notice));
         }
-    }
-
-    /// The same for every provider. Without the index the task still goes ahead.
-    pub(crate) async fn first_prompt(&self) -> &str {
-        let compose = || async {
-            let query = self.task.text.clone();
-            let found =
-                self.tools.index.query(&self.budget.stop, move |index| context::best_parts(index, &query)).await;
-            match &found {
-                Ok(hits) => {
-                    let mut files: Vec<String> = hits.iter().map(|hit| hit.path.clone()).collect();
-                    files.dedup();
-                    self.emit(Event::Context { files });
-                }
-                Err(error) => self.emit(Event::notice(format!("no context was retrieved: {error}"))),
-            }
-            prompts::first(&self.task.text, &self.tools.files, &found.unwrap_or_default())
-        };
-        self.prompt.get_or_init(compose).await
     }
 }

@@ -2,11 +2,16 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use shiftboss_config::IndexSettings;
 use shiftboss_core::{Action, Decision, SandboxSettings};
+use shiftboss_core::{Embedder, Secret};
+use shiftboss_index::{Filter, Index};
 use shiftboss_policy::{Policy, Setup};
 use shiftboss_sandbox::{CommandPlan, Sandbox, SandboxError};
 use shiftboss_tools::Files;
+use shiftboss_tools::Finder;
 
 use crate::checks::Checks;
 use crate::{Engine, EngineError};
@@ -27,6 +32,30 @@ pub fn workspace_of(directory: &Path, home: &Path) -> Result<PathBuf, EngineErro
 impl Engine {
     pub(crate) fn files(&self) -> Result<Files, EngineError> {
         Files::open(&self.workspace).map_err(|source| EngineError::Workspace { path: self.workspace.clone(), source })
+    }
+
+    /// The workspace's index, with the configured model, showing only what the policy lets be read.
+    pub fn finder(&self) -> Result<Finder, EngineError> {
+        let rules = &self.config.policy;
+        let limits_reading =
+            rules.deny.iter().chain(&rules.ask).chain(&rules.untrusted_ask).any(|rule| rule.contains("read:"));
+        let may_show = limits_reading.then(|| {
+            let policy = Policy::new(self.policy(Vec::new(), true));
+            Arc::new(move |path: &str| policy.judge(&Action::Read { path: path.into() }).decision == Decision::Allow)
+                as Filter
+        });
+        let index = Index::open(&self.workspace, &self.dirs.cache)?.with_embedder(self.embedder()).showing(may_show);
+        Ok(Finder { index: Arc::new(index) })
+    }
+
+    fn embedder(&self) -> Option<Arc<dyn Embedder>> {
+        let IndexSettings { model, base_url, api_key_env } = &self.config.index;
+        let Some(base_url) = base_url else {
+            return Some(shiftboss_embed::local(model.as_ref()?, &self.dirs.cache).into());
+        };
+        let key = api_key_env.as_ref().and_then(|name| std::env::var(name).ok()).map(|key| Secret::new(key.trim()));
+        key.as_ref().inspect(|key| self.scrubber.add(key.expose()));
+        Some(shiftboss_embed::endpoint(base_url, model.as_ref()?, key).into())
     }
 
     fn git_controls(&self) -> &[PathBuf] {

@@ -54,16 +54,16 @@ impl Run {
         let instructions = prompts::instructions(&self.engine, &self.checks, self.task.read_only);
         let spec = SessionSpec {
             workspace: self.engine.workspace.clone(),
-            model,
+            model: model.clone(),
             instructions,
             task_bytes: self.task.text.len(),
         };
         // A vendor's CLI takes a second to start, which is time enough to search.
         let opening = self.budget.timed(self.budget.stop.run_until_cancelled(provider.open(spec, host)));
-        let (session, prompt) = tokio::join!(opening, self.first_prompt());
+        let (session, prompt) = tokio::join!(opening, self.first_prompt(configured, model));
         let mut session = session.ok_or(Halt::Stopped)??;
 
-        let prompt = prompt.to_owned() + &prompts::taking_over(&progress.files);
+        let prompt = prompt + &prompts::taking_over(&progress.files);
         let outcome = self.take_turns(&mut *session, configured, prompt, progress).await;
         session.close().await;
         outcome

@@ -6,9 +6,11 @@ use shiftboss_core::Hinted;
 /// Why the index could not answer.
 #[derive(Debug, thiserror::Error)]
 pub enum IndexError {
+    /// The model's own words, which name the fix.
+    #[error("cannot embed: {0}")]
+    Embedding(String),
     #[error("cannot read the workspace {}: {cause}", root.display())]
     Workspace { root: PathBuf, cause: io::Error },
-    /// Reported only after building the index afresh did not help.
     #[error("cannot keep an index in {}: {cause}", folder.display())]
     Cache { folder: PathBuf, cause: String },
     #[error("the pattern is not a valid regular expression: {cause}")]
@@ -22,6 +24,7 @@ pub enum IndexError {
 impl Hinted for IndexError {
     fn hint(&self) -> Option<String> {
         let hint = match self {
+            Self::Embedding(_) => return None,
             Self::Workspace { .. } => "check that it is a folder that you may read",
             Self::Cache { .. } => "check that folder's permissions and free space, or set XDG_CACHE_HOME to another",
             Self::Pattern { .. } => r"a pattern matches within one line; put \ before any of ()[]{}.*+?|^$ meant as is",

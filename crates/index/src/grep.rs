@@ -7,10 +7,14 @@ use grep_regex::RegexMatcherBuilder;
 use grep_searcher::Searcher;
 use grep_searcher::sinks::UTF8;
 use ignore::gitignore::GitignoreBuilder;
+use rayon::prelude::*;
 
 use crate::results::clip_line;
 use crate::workspace::Workspace;
 use crate::{IndexError, Match, Page};
+
+/// Enough to keep the cores busy, and few enough to stop soon after the limit.
+const FILES_AT_ONCE: usize = 256;
 
 /// A search for the lines that match a regular expression.
 #[derive(Debug, Clone, Copy)]
@@ -24,8 +28,12 @@ pub struct Grep<'a> {
     pub limit: usize,
 }
 
-/// Matching lines, by path and line. A long line is clipped around its first match.
-pub fn grep(root: &Path, query: &Grep) -> Result<Page<Match>, IndexError> {
+/// A long line is clipped around its first match.
+pub(crate) fn grep(
+    root: &Path,
+    query: &Grep,
+    may_show: impl Fn(&str) -> bool + Sync,
+) -> Result<Page<Match>, IndexError> {
     let bad_pattern = |error: &dyn std::error::Error| IndexError::Pattern { cause: error.to_string() };
     let matcher = RegexMatcherBuilder::new()
         .case_insensitive(query.ignore_case)
@@ -37,7 +45,8 @@ pub fn grep(root: &Path, query: &Grep) -> Result<Page<Match>, IndexError> {
     let selects = glob_filter(query.glob.unwrap_or_default())?;
     let workspace = Workspace::open(root)?;
     let scope = query.path.map(|path| scope_of(root, path)).transpose()?.unwrap_or_default();
-    let files = workspace.walk(&scope).files;
+    let listing = workspace.list(&scope);
+    let mut files = listing.paths();
     if !scope.is_empty() && files.is_empty() {
         let cause = if workspace.exists(&scope) {
             "it is empty, ignored, secret, over 1 MB or reached through a link"
@@ -47,16 +56,21 @@ pub fn grep(root: &Path, query: &Grep) -> Result<Page<Match>, IndexError> {
         return Err(IndexError::Path { path: scope.into(), cause });
     }
 
-    let mut searcher = Searcher::new();
-    let mut matches = Vec::new();
-    for file in files.iter().filter(|file| selects(&file.path)) {
-        let Some(text) = workspace.text(&file.path) else { continue };
+    files.retain(|path| selects(path));
+    let matches_in = |searcher: &mut Searcher, path: &&str| {
+        let mut matches = Vec::new();
         let sink = UTF8(|number, line| {
             let focus = matcher.find(line.as_bytes()).ok().flatten().map_or(0, |found| found.start());
-            matches.push(Match { path: file.path.clone(), line: number as u32, text: clip_line(line, focus) });
+            matches.push(Match { path: (*path).into(), line: number as u32, text: clip_line(line, focus) });
             Ok(matches.len() <= query.limit)
         });
-        searcher.search_slice(&matcher, text.as_bytes(), sink).map_err(|error| bad_pattern(&error))?;
+        // Text in memory cannot fail to be read.
+        let _ = searcher.search_slice(&matcher, workspace.text(path).unwrap_or_default().as_bytes(), sink);
+        if matches.is_empty() || may_show(path) { matches } else { Vec::new() }
+    };
+    let mut matches = Vec::new();
+    for batch in files.chunks(FILES_AT_ONCE) {
+        matches.par_extend(batch.par_iter().map_init(Searcher::new, matches_in).flatten_iter());
         if matches.len() > query.limit {
             break;
         }
@@ -68,8 +82,9 @@ pub fn grep(root: &Path, query: &Grep) -> Result<Page<Match>, IndexError> {
 /// matches all that is in it, and a leading `!` selects the rest. No file is read, so binary ones are listed too.
 pub fn list_files(root: &Path, glob: &str, limit: usize) -> Result<Page<String>, IndexError> {
     let selects = glob_filter(glob)?;
-    let paths = Workspace::open(root)?.walk("").files.into_iter().map(|file| file.path);
-    Ok(Page::first(limit, paths.filter(|path| selects(path)).take(limit.saturating_add(1)).collect()))
+    let listing = Workspace::open(root)?.list("");
+    let paths = listing.paths().into_iter().filter(|path| selects(path));
+    Ok(Page::first(limit, paths.take(limit.saturating_add(1)).map(str::to_owned).collect()))
 }
 
 fn glob_filter(glob: &str) -> Result<impl Fn(&str) -> bool, IndexError> {
@@ -116,26 +131,26 @@ mod tests {
     #[test]
     fn grep_reads_text_files_in_order_of_path() {
         let project = project();
-        let lines = |query| shown(grep(&project.root, &query).unwrap().items);
+        let lines = |query| shown(project.index().grep(&query).unwrap().items);
         assert_eq!(lines(NEEDLE), ["src/a.py:1: needle", "src/latin.txt:1: caf\u{fffd} needle"]);
         let anchored = Grep { pattern: "^needle$", ignore_case: true, ..NEEDLE };
         assert_eq!(lines(anchored), ["b.py:2: Needle", "src/a.py:1: needle"]);
         let narrowed = Grep { path: Some(Path::new("./src/")), glob: Some("*.py"), ignore_case: true, ..NEEDLE };
         assert_eq!(lines(narrowed), ["src/a.py:1: needle"]);
-        assert_eq!([1, 2].map(|limit| grep(&project.root, &Grep { limit, ..NEEDLE }).unwrap().more), [true, false]);
+        assert_eq!([1, 2].map(|limit| project.index().grep(&Grep { limit, ..NEEDLE }).unwrap().more), [true, false]);
     }
 
     #[test]
     fn a_long_line_is_clipped_around_the_match() {
         let project = Project::new(&[("a.js", &format!("{0}needle{0}", "é".repeat(5000)))]);
-        let text = &grep(&project.root, &NEEDLE).unwrap().items[0].text;
+        let text = &project.index().grep(&NEEDLE).unwrap().items[0].text;
         assert!(text.contains("éneedleé") && text.len() < 320, "{text}");
     }
 
     #[test]
     fn bad_input_is_explained() {
         let project = project();
-        let error = |query| grep(&project.root, &query).unwrap_err().to_string();
+        let error = |query| project.index().grep(&query).unwrap_err().to_string();
         for (path, cause) in [("../x", "outside"), ("/x", "outside"), (".env", "secret"), ("nope", "no such file")] {
             assert!(error(Grep { path: Some(Path::new(path)), ..NEEDLE }).contains(cause), "{path}");
         }

@@ -95,7 +95,7 @@ pub fn languages(root: &Path) -> Vec<&'static str> {
     let Ok(workspace) = Workspace::open(root) else { return Vec::new() };
     let mut counts = [0usize; LANGUAGES.len()];
     let mut headers = 0;
-    for file in workspace.walk("").files.iter().filter(|file| Role::of(&file.path) != Role::Vendored) {
+    for file in workspace.list("").entries().filter(|file| file.role != Role::Vendored) {
         match Language::of_path(&file.path) {
             Some(_) if file.path.ends_with(".h") => headers += 1,
             Some(language) => counts[language as usize] += 1,

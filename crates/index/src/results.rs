@@ -12,7 +12,7 @@ pub struct Page<T> {
 }
 
 impl<T> Page<T> {
-    pub(crate) fn first(limit: usize, mut items: Vec<T>) -> Self {
+    pub fn first(limit: usize, mut items: Vec<T>) -> Self {
         let more = items.len() > limit;
         items.truncate(limit);
         Self { items, more }

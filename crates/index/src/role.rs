@@ -1,7 +1,7 @@
 //! What a file is for, judged by its path.
 
 /// Ordered by how likely a reader is to want the file.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub(crate) enum Role {
     Source,
     Test,

@@ -2,12 +2,14 @@
 
 use std::collections::HashSet;
 
+use rayon::prelude::*;
+
 use crate::language::Language;
 use crate::results::clip_line;
 use crate::role::Role;
-use crate::store::{DEFINED, Fault, Snapshot, TEXT};
+use crate::store::Snapshot;
 use crate::syntax::{Parsed, scan_definitions};
-use crate::terms::{identifiers, is_identifier_char, terms_of};
+use crate::terms::{Field, Stems, identifiers, is_identifier_char};
 use crate::workspace::Workspace;
 use crate::{Match, Symbol, search};
 
@@ -29,15 +31,14 @@ impl<'a> Name<'a> {
     }
 
     /// The files that hold the name, those that also know its qualifier first, then source before tests.
-    fn in_order<'s>(&self, snapshot: &'s Snapshot, files: Vec<usize>) -> Result<Vec<&'s str>, Fault> {
-        let qualified =
-            self.qualifier.map(|qualifier| files_using(snapshot, qualifier)).transpose()?.unwrap_or_default();
-        let mut paths: Vec<_> = files.into_iter().map(|file| (file, snapshot.files[file].path.as_str())).collect();
+    fn in_order<'s>(&self, snapshot: &'s Snapshot, files: Vec<usize>) -> Vec<&'s str> {
+        let qualified = self.qualifier.map(|qualifier| files_using(snapshot, qualifier)).unwrap_or_default();
+        let mut paths: Vec<_> = files.into_iter().map(|file| (file, &*snapshot.files[file].path)).collect();
         paths.sort_by_cached_key(|&(file, path)| {
             let related = self.names_module_of(path) || qualified.binary_search(&file).is_ok();
-            (!related, Language::of_path(path).is_none(), Role::of(path))
+            (!related, Language::of_path(path).is_none(), snapshot.files[file].role)
         });
-        Ok(paths.into_iter().map(|(_, path)| path).collect())
+        paths.into_iter().map(|(_, path)| path).collect()
     }
 
     fn names_module_of(&self, path: &str) -> bool {
@@ -45,22 +46,25 @@ impl<'a> Name<'a> {
     }
 }
 
-fn files_using(snapshot: &Snapshot, name: &str) -> Result<Vec<usize>, Fault> {
+fn files_using(snapshot: &Snapshot, name: &str) -> Vec<usize> {
     let longest = identifiers(name).map(|(_, word)| word).max_by_key(|word| word.len()).unwrap_or_default();
-    terms_of(longest).first().map_or(Ok(Vec::new()), |whole| snapshot.files_with(TEXT, whole))
+    Stems::default().terms_of(longest).first().map(|whole| snapshot.files_with(*whole)).unwrap_or_default()
 }
 
-pub(crate) fn definitions(snapshot: &Snapshot, workspace: &Workspace, typed: &str) -> Result<Vec<Symbol>, Fault> {
+pub(crate) fn definitions(snapshot: &Snapshot, workspace: &Workspace, typed: &str) -> Vec<Symbol> {
     let name = Name::parse(typed);
-    let defining = name.in_order(snapshot, snapshot.files_with(DEFINED, name.own)?)?;
+    let defining = name.in_order(snapshot, snapshot.files_with(Field::Defined.term(name.own)));
     let defined_in = |path: &str| definitions_in(workspace, path, name.own).unwrap_or_default();
-    let mut found: Vec<_> = defining.iter().take(MOST_DEFINING_FILES).flat_map(|path| defined_in(path)).collect();
+    let mut found: Vec<_> =
+        defining.par_iter().take(MOST_DEFINING_FILES).flat_map_iter(|path| defined_in(path)).collect();
     if found.is_empty() {
         // The line scan misses unusual layouts, which the parser may still find where the name is most used.
-        let using = files_using(snapshot, name.own)?;
-        let ranked = search::ranked_files(snapshot, name.own)?.into_iter();
+        let using = files_using(snapshot, name.own);
+        let ranked = search::ranked_files(snapshot, workspace, name.own).into_iter();
         let likely = ranked.filter(|file| using.binary_search(file).is_ok()).take(MOST_FALLBACK_FILES);
-        found.extend(likely.flat_map(|file| defined_in(&snapshot.files[file].path)));
+        found.par_extend(
+            likely.collect::<Vec<_>>().into_par_iter().flat_map_iter(|file| defined_in(&snapshot.files[file].path)),
+        );
     }
     if name.qualifier.is_some() {
         let is_member = |symbol: &Symbol| symbol.parent.as_deref() == name.qualifier;
@@ -71,7 +75,7 @@ pub(crate) fn definitions(snapshot: &Snapshot, workspace: &Workspace, typed: &st
         }
     }
     found.sort_by_key(|symbol| (Role::of(&symbol.path), symbol.kind == "declaration"));
-    Ok(found)
+    found
 }
 
 fn definitions_in(workspace: &Workspace, path: &str, name: &str) -> Option<Vec<Symbol>> {
@@ -93,23 +97,18 @@ fn definitions_in(workspace: &Workspace, path: &str, name: &str) -> Option<Vec<S
     Some(symbols)
 }
 
-pub(crate) fn references(
-    snapshot: &Snapshot,
-    workspace: &Workspace,
-    typed: &str,
-    limit: usize,
-) -> Result<Vec<Match>, Fault> {
+pub(crate) fn references(snapshot: &Snapshot, workspace: &Workspace, typed: &str, limit: usize) -> Vec<Match> {
     let name = Name::parse(typed);
     let mut found = Vec::new();
-    for path in name.in_order(snapshot, files_using(snapshot, name.own)?)? {
+    let in_file = |path: &&str| references_in(path, &workspace.text(path).unwrap_or_default(), name.own, limit);
+    for paths in name.in_order(snapshot, files_using(snapshot, name.own)).chunks(4 * rayon::current_num_threads()) {
+        found.par_extend(paths.par_iter().flat_map_iter(in_file));
         if found.len() >= limit {
             break;
         }
-        if let Some(text) = workspace.text(path) {
-            found.extend(references_in(path, &text, name.own, limit - found.len()));
-        }
     }
-    Ok(found)
+    found.truncate(limit);
+    found
 }
 
 fn references_in(path: &str, text: &str, name: &str, limit: usize) -> Vec<Match> {

@@ -1,15 +1,41 @@
 //! Turns code and prose into search terms: each identifier whole, then its parts, all stemmed.
 //!
-//! `parse_config`, `parseConfig` and `ParseConfig` have the same terms, so a query need not guess the style.
+//! `parse_config`, `parseConfig` and `ParseConfig` have the same terms, so a query need not guess the style. A term is
+//! known only by its 64-bit hash.
 
-use std::collections::HashMap;
 use std::iter;
 
+use foldhash::HashMap;
 use rust_stemmers::{Algorithm, Stemmer};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Anything longer is data, such as a hash or base64, and is known by its start.
 const LONGEST_IDENTIFIER: usize = 80;
-const MOST_REMEMBERED: usize = 100_000;
+/// A longer name is never also written as one word, so it need not be stemmed like one.
+const LONGEST_WORD: usize = 20;
+
+pub(crate) type Term = u64;
+
+/// Which part of a file a term is about.
+#[derive(Clone, Copy)]
+pub(crate) enum Field {
+    Text,
+    /// On the file's first chunk only.
+    Path,
+    /// The names that a chunk defines, exactly as written.
+    Defined,
+}
+
+impl Field {
+    pub fn term(self, text: &str) -> Term {
+        xxh3_64_with_seed(text.as_bytes(), self as u64)
+    }
+}
+
+/// The same word, found in a path.
+pub(crate) fn in_path(term: Term) -> Term {
+    xxh3_64_with_seed(&term.to_le_bytes(), Field::Path as u64)
+}
 
 pub(crate) fn is_identifier_char(c: char) -> bool {
     c == '_' || c.is_alphanumeric()
@@ -22,14 +48,30 @@ fn stands_alone(c: char) -> bool {
 
 /// The identifiers of `text`, each with its byte offset.
 pub(crate) fn identifiers(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut end = 0;
+    const IN_ASCII_NAME: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0_u8);
+        while byte < 128 {
+            table[byte as usize] = byte == b'_' || byte.is_ascii_alphanumeric();
+            byte += 1;
+        }
+        table
+    };
+    let (bytes, mut end) = (text.as_bytes(), 0);
     iter::from_fn(move || {
-        let (offset, first) = text[end..].char_indices().find(|&(_, c)| is_identifier_char(c))?;
-        let start = end + offset;
-        end = if stands_alone(first) {
-            start + first.len_utf8()
-        } else {
-            text[start..].find(|c| !is_identifier_char(c) || stands_alone(c)).map_or(text.len(), |len| start + len)
+        let start = end + bytes[end..].iter().position(|&byte| IN_ASCII_NAME[byte as usize] || !byte.is_ascii())?;
+        let length = bytes[start..].iter().position(|&byte| !IN_ASCII_NAME[byte as usize]);
+        end = length.map_or(bytes.len(), |length| start + length);
+        // Nearly all code is ASCII, and this is a build's innermost loop.
+        if bytes.get(end).is_none_or(u8::is_ascii) {
+            return Some((start, &text[start..end]));
+        }
+        let (offset, first) = text[start..].char_indices().find(|&(_, c)| is_identifier_char(c))?;
+        let start = start + offset;
+        end = match stands_alone(first) {
+            true => start + first.len_utf8(),
+            false => text[start..]
+                .find(|c| !is_identifier_char(c) || stands_alone(c))
+                .map_or(text.len(), |length| start + length),
         };
         Some((start, &text[start..end]))
     })
@@ -37,7 +79,7 @@ pub(crate) fn identifiers(text: &str) -> impl Iterator<Item = (usize, &str)> {
 
 /// Splits at underscores, between letters and digits, and where the case changes: `HTTPServer2` has three parts.
 pub(crate) fn parts(identifier: &str) -> Vec<&str> {
-    let mut parts = Vec::new();
+    let mut parts = Vec::with_capacity(8);
     for word in identifier.split('_').filter(|word| !word.is_empty()) {
         let mut start = 0;
         for (previous, (at, current)) in word.chars().zip(word.char_indices().skip(1)) {
@@ -54,41 +96,41 @@ pub(crate) fn parts(identifier: &str) -> Vec<&str> {
     parts
 }
 
-/// The terms of one identifier. The first stands for the whole of it.
-pub(crate) fn terms_of(identifier: &str) -> Vec<String> {
-    let stemmer = Stemmer::create(Algorithm::English);
-    let stem = |word: &str| stemmer.stem(&word.to_lowercase()).into_owned();
-    let parts = parts(shortened(identifier));
-    match parts.as_slice() {
-        [] => Vec::new(),
-        [only] => vec![stem(only)],
-        _ => iter::once(stem(&parts.concat())).chain(parts.iter().filter(|p| p.len() > 1).map(|p| stem(p))).collect(),
+/// Remembers the stems of parts, which recur far more than whole identifiers do.
+#[derive(Default)]
+pub(crate) struct Stems(HashMap<u64, Term>);
+
+impl Stems {
+    /// The terms of one identifier. The first stands for the whole of it.
+    pub fn terms_of(&mut self, identifier: &str) -> Vec<Term> {
+        let identifier = &identifier[..identifier.floor_char_boundary(LONGEST_IDENTIFIER)];
+        if identifier.starts_with("0x") {
+            return vec![Field::Text.term(&identifier.to_lowercase())];
+        }
+        match parts(identifier).as_slice() {
+            [] => Vec::new(),
+            [only] => vec![self.stem(only)],
+            parts => iter::once(stem(&parts.concat()))
+                .chain(parts.iter().filter(|part| part.len() > 1).map(|part| self.stem(part)))
+                .collect(),
+        }
+    }
+
+    /// The terms of every identifier in `text`.
+    pub fn all_in(&mut self, text: &str) -> Vec<Term> {
+        identifiers(text).flat_map(|(_, identifier)| self.terms_of(identifier)).collect()
+    }
+
+    pub fn stem(&mut self, word: &str) -> Term {
+        *self.0.entry(Field::Text.term(word)).or_insert_with(|| stem(word))
     }
 }
 
-fn shortened(identifier: &str) -> &str {
-    &identifier[..identifier.floor_char_boundary(LONGEST_IDENTIFIER)]
-}
-
-/// Remembers each identifier's terms, because stemming would otherwise be most of a build.
-#[derive(Clone, Default)]
-pub(crate) struct TermCache(HashMap<Box<str>, Box<str>>);
-
-impl TermCache {
-    /// Appends the terms of `text` to `out`, each followed by a space.
-    pub fn write_terms(&mut self, text: &str, out: &mut String) {
-        if self.0.len() > MOST_REMEMBERED {
-            self.0.clear();
-        }
-        for identifier in identifiers(text).map(|(_, identifier)| shortened(identifier)) {
-            if let Some(terms) = self.0.get(identifier) {
-                out.push_str(terms);
-            } else {
-                let start = out.len();
-                out.extend(terms_of(identifier).iter().flat_map(|term| [term, " "]));
-                self.0.insert(identifier.into(), out[start..].into());
-            }
-        }
+fn stem(word: &str) -> Term {
+    let lower = word.to_lowercase();
+    match lower.len() <= LONGEST_WORD && lower.bytes().all(|byte| byte.is_ascii_lowercase()) {
+        true => Field::Text.term(&Stemmer::create(Algorithm::English).stem(&lower)),
+        false => Field::Text.term(&lower),
     }
 }
 
@@ -99,10 +141,14 @@ mod tests {
     use super::*;
     use crate::testing::{code_like, seeded};
 
+    fn terms_of(identifier: &str) -> Vec<Term> {
+        Stems::default().terms_of(identifier)
+    }
+
     #[test]
     fn identifiers_are_kept_whole_and_split() {
         assert_eq!(parts("__HTTPServer2_getURL"), ["HTTP", "Server", "2", "get", "URL"]);
-        assert_eq!(terms_of("parsedFiles"), ["parsedfil", "pars", "file"]);
+        assert_eq!(terms_of("parsedFiles"), ["parsedfil", "pars", "file"].map(|stem| Field::Text.term(stem)));
         assert_eq!(identifiers("né.x索引").collect::<Vec<_>>(), [(0, "né"), (4, "x"), (5, "索"), (8, "引")]);
     }
 
@@ -117,20 +163,14 @@ mod tests {
         }
 
         #[test]
-        fn parts_lose_only_underscores(text in code_like()) {
+        fn identifiers_and_parts_lose_only_what_separates_them(text in code_like()) {
+            let mut found = String::new();
             for (at, identifier) in identifiers(&text) {
                 prop_assert!(text[at..].starts_with(identifier));
                 prop_assert_eq!(parts(identifier).concat(), identifier.replace('_', ""));
+                found += identifier;
             }
-        }
-
-        #[test]
-        fn indexing_and_querying_agree_on_the_terms(text in code_like()) {
-            let text = format!("{text} {text}");
-            let mut indexed = String::new();
-            TermCache::default().write_terms(&text, &mut indexed);
-            let queried: Vec<_> = identifiers(&text).flat_map(|(_, identifier)| terms_of(identifier)).collect();
-            prop_assert_eq!(indexed.split_terminator(' ').collect::<Vec<_>>(), queried);
+            prop_assert_eq!(found, text.replace(|c| !is_identifier_char(c), ""));
         }
     }
 }

@@ -64,13 +64,10 @@ impl Store {
         let wanted = typed.trim().to_lowercase();
         let mut found = match wanted.as_str() {
             "" => Vec::new(),
-            "last" => {
-                let here = self.select(
-                    "WHERE workspace = ? ORDER BY number DESC LIMIT 1",
-                    [workspace.as_os_str().as_encoded_bytes()],
-                )?;
-                if here.is_empty() { self.list(Some(1))? } else { here }
-            }
+            "last" => match self.last_in(workspace)? {
+                Some(here) => vec![here],
+                None => self.list(Some(1))?,
+            },
             prefix => self.select("WHERE id >= ?1 AND id < ?1 || '~' LIMIT 5", [prefix])?,
         };
         match found.len() {
@@ -80,6 +77,11 @@ impl Store {
                 Err(StoreError::AmbiguousRun { typed: wanted, matches: found.into_iter().map(|run| run.id).collect() })
             }
         }
+    }
+
+    pub fn last_in(&self, workspace: &Path) -> Result<Option<Run>, StoreError> {
+        let workspace = workspace.as_os_str().as_encoded_bytes();
+        Ok(self.select("WHERE workspace = ? ORDER BY number DESC LIMIT 1", [workspace])?.pop())
     }
 
     pub fn events(&self, run: &Run) -> Result<Vec<Event>, StoreError> {

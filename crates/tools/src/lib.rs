@@ -18,8 +18,8 @@ pub use command::Jobs;
 pub use edit::unified_diff;
 pub use files::Files;
 pub use gate::{Answer, Approver, Gate, Question, Unanswered};
-pub use lookup::SharedIndex;
-use shiftboss_core::text::{clip_middle, nearest};
+pub use lookup::{Finder, too_large_to_embed};
+use shiftboss_core::text::clip_middle;
 use shiftboss_core::{CancellationToken, Event, Scrubber, ToolCall, ToolOutput, ToolSpec};
 use shiftboss_sandbox::Sandbox;
 pub use specs::{may_write, specs};
@@ -37,7 +37,7 @@ pub struct Toolbox {
     pub files: Files,
     pub gate: Gate,
     pub sandbox: Sandbox,
-    pub index: SharedIndex,
+    pub finder: Finder,
     /// The command lines behind `run_tests`, and how long each may take.
     pub tests: (Vec<String>, Duration),
     pub jobs: Jobs,
@@ -46,14 +46,14 @@ pub struct Toolbox {
     pub cancel: CancellationToken,
 }
 
+/// Without secrets, and no longer than a model should be sent.
+pub fn presentable(output: ToolOutput, scrubber: &Scrubber) -> ToolOutput {
+    ToolOutput { text: clip_middle(&scrubber.scrub(&output.text), ToolOutput::LIMIT).into_owned(), ..output }
+}
+
 impl Toolbox {
     pub async fn call(&self, call: &ToolCall) -> ToolOutput {
-        let outcome = self.dispatch(call).await;
-        if may_write(&call.name) {
-            self.index.invalidate();
-        }
-        let output = outcome.unwrap_or_else(ToolOutput::error);
-        ToolOutput { text: clip_middle(&self.scrubber.scrub(&output.text), ToolOutput::LIMIT).into_owned(), ..output }
+        presentable(self.dispatch(call).await.unwrap_or_else(ToolOutput::error), &self.scrubber)
     }
 
     async fn dispatch(&self, call: &ToolCall) -> ToolResult<ToolOutput> {
@@ -68,16 +68,8 @@ impl Toolbox {
             "edit_file" => self.edit_file(arguments).await,
             "write_file" => self.write_file(arguments).await,
             "apply_patch" => self.apply_patch(arguments).await,
-            "search" => self.search(arguments).await,
-            "grep" => self.grep(arguments).await,
-            "list_files" => self.list_files(arguments).await,
-            "find_definition" => self.find_definition(arguments).await,
-            "find_references" => self.find_references(arguments).await,
-            "repo_map" => self.repo_map(arguments).await,
-            unknown => {
-                let best = nearest(unknown, self.specs.iter().map(|spec| spec.name)).unwrap_or_default();
-                Err(format!("there is no tool named `{unknown}`; did you mean `{best}`?"))
-            }
+            name if lookup::is_lookup(name) => self.finder.call(call, &self.cancel).await,
+            unknown => Err(specs::unknown_tool(unknown, self.specs.iter().map(|spec| spec.name))),
         };
         text.map(ToolOutput::ok)
     }

@@ -1,120 +1,137 @@
-//! The tools that ask the code index.
+//! The tools that ask the code index. They change nothing, so they are also served on their own, over MCP.
 
 use std::fmt::Display;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
-use shiftboss_core::CancellationToken;
-use shiftboss_index::{Grep, Index, IndexError, Page};
+use shiftboss_core::text::count;
+use shiftboss_core::{CancellationToken, ToolCall, ToolSpec};
+use shiftboss_index::{Embedded, Grep, Index, IndexError, Page};
 
-use crate::files::Place;
-use crate::specs::Arguments;
-use crate::{ToolResult, Toolbox};
+use crate::specs::{Arguments, unknown_tool};
+use crate::{Files, ToolResult};
 
+const NAMES: [&str; 7] = ["search", "grep", "list_files", "find_definition", "find_references", "outline", "repo_map"];
 const MOST_LINES: usize = 200;
 const MAP_TOKENS: usize = 2000;
-/// The user and background processes change files too, without telling us.
-const TRUSTED_FOR: Duration = Duration::from_secs(2);
+const MOST_MAP_TOKENS: usize = 8000;
+const PATROL_EVERY: Duration = Duration::from_secs(60);
 
-/// An index that is brought up to date before a query, whenever the workspace may have changed.
 #[derive(Clone)]
-pub struct SharedIndex {
-    index: Arc<Index>,
-    refreshed: Arc<Mutex<Option<Instant>>>,
+pub struct Finder {
+    pub index: Arc<Index>,
 }
 
-impl SharedIndex {
-    pub fn open(workspace: &Path, cache: &Path) -> Result<Self, IndexError> {
-        Ok(Self { index: Arc::new(Index::open(workspace, cache)?), refreshed: Arc::default() })
+impl Finder {
+    pub fn specs() -> Vec<ToolSpec> {
+        crate::specs(true).into_iter().filter(|spec| NAMES.contains(&spec.name)).collect()
     }
 
-    pub fn invalidate(&self) {
-        *self.refreshed.lock().unwrap_or_else(PoisonError::into_inner) = None;
+    /// Builds the index, watches the files and embeds what is new, until `cancel`. Each problem is told once.
+    pub fn keep_up(&self, cancel: &CancellationToken, tell: impl Fn(String) + Send + 'static) {
+        let (finder, cancel) = (self.clone(), cancel.clone());
+        tokio::spawn(async move {
+            let mut told = None;
+            while !cancel.is_cancelled() {
+                let problem = match finder.query(&cancel, |index| index.patrol()).await {
+                    // The next query meets it too, and reports it.
+                    Err(_) => None,
+                    Ok(()) => match finder.query(&cancel, |index| index.embed(|_, _| {})).await {
+                        Ok(Embedded::Off | Embedded::Complete { .. }) => None,
+                        Ok(Embedded::TooLarge { chunks, limit }) => Some(too_large_to_embed(chunks, limit)),
+                        Err(error) => Some(format!("searching by words alone: {error}")),
+                    },
+                };
+                if let Some(problem) =
+                    problem.filter(|problem| told.as_ref() != Some(problem) && !cancel.is_cancelled())
+                {
+                    tell(told.insert(problem).clone());
+                }
+                cancel.run_until_cancelled(tokio::time::sleep(PATROL_EVERY)).await;
+            }
+        });
     }
 
     pub async fn query<T: Send + 'static>(
         &self,
         cancel: &CancellationToken,
         query: impl FnOnce(&Index) -> Result<T, IndexError> + Send + 'static,
-    ) -> Result<T, String> {
-        let Self { index, refreshed } = self.clone();
-        blocking(cancel, move || {
-            let last = || refreshed.lock().unwrap_or_else(PoisonError::into_inner);
-            if last().is_none_or(|at| at.elapsed() > TRUSTED_FOR) {
-                index.refresh()?;
-                *last() = Some(Instant::now());
+    ) -> ToolResult<T> {
+        self.blocking(cancel, |index| query(index).map_err(|error| error.to_string())).await
+    }
+
+    pub async fn call(&self, call: &ToolCall, cancel: &CancellationToken) -> ToolResult {
+        let call = call.clone();
+        self.blocking(cancel, move |index| answer(index, &call).map_err(|error| error.to_string())).await
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        cancel: &CancellationToken,
+        work: impl FnOnce(&Index) -> ToolResult<T> + Send + 'static,
+    ) -> ToolResult<T> {
+        let index = self.index.clone();
+        let done = cancel.run_until_cancelled(tokio::task::spawn_blocking(move || work(&index))).await;
+        done.ok_or("it was cancelled")?.map_err(|error| error.to_string())?
+    }
+}
+
+pub fn too_large_to_embed(chunks: usize, limit: usize) -> String {
+    format!("searching by words alone: the code has {}, and at most {limit} are embedded", count(chunks, "chunk"))
+}
+
+pub(crate) fn is_lookup(tool: &str) -> bool {
+    NAMES.contains(&tool)
+}
+
+pub(crate) fn outline(path: &str, source: &[u8]) -> ToolResult {
+    let outline = shiftboss_index::outline(Path::new(path), source);
+    outline.map(|outline| outline.to_string()).ok_or_else(|| format!("there is no parser for {path}; read it instead"))
+}
+
+fn answer(index: &Index, call: &ToolCall) -> Result<String, Box<dyn std::error::Error>> {
+    let (arguments, root) = (Arguments::of(call)?, index.root());
+    Ok(match call.name.as_str() {
+        "search" => {
+            let (query, limit) = (arguments.text("query")?, arguments.number("limit").unwrap_or(8).min(30));
+            if arguments.flag("files") {
+                lines(index.search_files(query, limit)?.iter().map(|hit| format!("{}:{}", hit.path, hit.line)))
+            } else {
+                let hits = index.search(query, limit)?.into_iter();
+                lines(hits.map(|hit| format!("{}:{}-{}\n{}\n", hit.path, hit.line, hit.end_line, hit.text.trim_end())))
             }
-            query(&index)
-        })
-        .await
-    }
-}
-
-async fn blocking<T: Send + 'static>(
-    cancel: &CancellationToken,
-    work: impl FnOnce() -> Result<T, IndexError> + Send + 'static,
-) -> Result<T, String> {
-    let done = cancel.run_until_cancelled(tokio::task::spawn_blocking(work)).await.ok_or("the run is ending")?;
-    done.map_err(|error| error.to_string())?.map_err(|error| error.to_string())
-}
-
-impl Toolbox {
-    pub(crate) async fn search(&self, arguments: Arguments<'_>) -> ToolResult {
-        let (query, limit) = (arguments.text("query")?.to_owned(), arguments.number("limit").unwrap_or(8).min(30));
-        let hits = self.index.query(&self.cancel, move |index| index.search(&query, limit)).await?;
-        Ok(lines(
-            hits.iter().map(|hit| format!("{}:{}-{}\n{}\n", hit.path, hit.line, hit.end_line, hit.text.trim_end())),
-        ))
-    }
-
-    pub(crate) async fn find_definition(&self, arguments: Arguments<'_>) -> ToolResult {
-        let name = arguments.text("name")?.to_owned();
-        Ok(lines(self.index.query(&self.cancel, move |index| index.definitions(&name)).await?))
-    }
-
-    pub(crate) async fn find_references(&self, arguments: Arguments<'_>) -> ToolResult {
-        let name = arguments.text("name")?.to_owned();
-        let mut items = self.index.query(&self.cancel, move |index| index.references(&name, MOST_LINES + 1)).await?;
-        let more = items.len() > MOST_LINES;
-        items.truncate(MOST_LINES);
-        Ok(page(Page { items, more }))
-    }
-
-    pub(crate) async fn repo_map(&self, arguments: Arguments<'_>) -> ToolResult {
-        let focus = arguments.optional_text("focus").map(str::to_owned);
-        self.index.query(&self.cancel, move |index| index.map(focus.as_deref(), MAP_TOKENS)).await
-    }
-
-    pub(crate) async fn grep(&self, arguments: Arguments<'_>) -> ToolResult {
-        let (root, pattern) = (self.files.root().to_owned(), arguments.text("pattern")?.to_owned());
-        let path = arguments.optional_text("path").map(|path| self.inside(path)).transpose()?.filter(|path| path != "");
-        let (glob, ignore_case) = (arguments.optional_text("glob").map(str::to_owned), arguments.flag("ignore_case"));
-        let found = blocking(&self.cancel, move || {
-            let query = Grep {
-                pattern: &pattern,
-                path: path.as_deref(),
-                glob: glob.as_deref(),
-                ignore_case,
-                limit: MOST_LINES,
-            };
-            shiftboss_index::grep(&root, &query)
-        });
-        Ok(page(found.await?))
-    }
-
-    pub(crate) async fn list_files(&self, arguments: Arguments<'_>) -> ToolResult {
-        let (root, glob) =
-            (self.files.root().to_owned(), arguments.optional_text("glob").unwrap_or_default().to_owned());
-        Ok(page(blocking(&self.cancel, move || shiftboss_index::list_files(&root, &glob, 2 * MOST_LINES)).await?))
-    }
-
-    fn inside(&self, path: &str) -> ToolResult<PathBuf> {
-        match self.files.locate(Path::new(path)).map_err(|error| format!("{path}: {error}"))? {
-            Place::Inside(inside) => Ok(inside),
-            Place::Outside(_) => Err(format!("{path} is outside the workspace; use run_command")),
         }
-    }
+        "find_definition" => lines(index.definitions(arguments.text("name")?)?),
+        "find_references" => page(Page::first(MOST_LINES, index.references(arguments.text("name")?, MOST_LINES + 1)?)),
+        "repo_map" => {
+            let tokens = arguments.number("tokens").unwrap_or(MAP_TOKENS).min(MOST_MAP_TOKENS);
+            lines(Some(index.map(arguments.optional_text("focus"), tokens)?).filter(|map| !map.is_empty()))
+        }
+        "grep" => {
+            let path = arguments.optional_text("path").map(|path| shiftboss_policy::resolve(root, Path::new(path)));
+            page(index.grep(&Grep {
+                pattern: arguments.text("pattern")?,
+                path: path.transpose()?.as_deref(),
+                glob: arguments.optional_text("glob"),
+                ignore_case: arguments.flag("ignore_case"),
+                limit: MOST_LINES,
+            })?)
+        }
+        "list_files" => page(shiftboss_index::list_files(
+            root,
+            arguments.optional_text("glob").unwrap_or_default(),
+            2 * MOST_LINES,
+        )?),
+        "outline" => {
+            let path = arguments.text("path")?;
+            let text = Files::open(root)?.project_text(path).filter(|_| index.may_show(path));
+            let why =
+                || format!("cannot read {path}: it is missing, secret, denied by the policy or outside the workspace");
+            outline(path, text.ok_or_else(why)?.as_bytes())?
+        }
+        unknown => return Err(unknown_tool(unknown, NAMES).into()),
+    })
 }
 
 fn lines(items: impl IntoIterator<Item = impl Display>) -> String {

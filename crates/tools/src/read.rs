@@ -32,10 +32,7 @@ impl Toolbox {
 
     pub(crate) async fn outline(&self, arguments: Arguments<'_>) -> ToolResult {
         let path = arguments.text("path")?;
-        let outline = shiftboss_index::outline(Path::new(path), &self.bytes_of(path).await?);
-        outline
-            .map(|outline| outline.to_string())
-            .ok_or_else(|| format!("there is no parser for {path}; use read_file"))
+        crate::lookup::outline(path, &self.bytes_of(path).await?)
     }
 
     async fn bytes_of(&self, path: &str) -> ToolResult<Vec<u8>> {

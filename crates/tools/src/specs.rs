@@ -1,6 +1,7 @@
 //! How the tools are described to a model, and how its arguments are read.
 
 use serde_json::{Map, Value, json};
+use shiftboss_core::text::nearest;
 use shiftboss_core::{ToolCall, ToolSpec};
 
 use crate::ToolResult;
@@ -53,7 +54,11 @@ const TOOLS: &[(&str, &str, &[Parameter])] = &[
     (
         "search",
         "Find the code most relevant to some words, a question or an error message. Best first.",
-        &[("query", "string", ""), ("limit?", "integer", "Default 8")],
+        &[
+            ("query", "string", ""),
+            ("limit?", "integer", "Default 8"),
+            ("files?", "boolean", "List files, without their text"),
+        ],
     ),
     (
         "grep",
@@ -72,7 +77,7 @@ const TOOLS: &[(&str, &str, &[Parameter])] = &[
     (
         "repo_map",
         "Show the most important files and their symbols.",
-        &[("focus?", "string", "What you are working on")],
+        &[("focus?", "string", "What you are working on"), ("tokens?", "integer", "Its size; default 2000")],
     ),
 ];
 
@@ -87,6 +92,10 @@ pub fn specs(read_only: bool) -> Vec<ToolSpec> {
 /// Whether a call to this tool can change the workspace.
 pub fn may_write(tool: &str) -> bool {
     EDITORS.contains(&tool) || matches!(tool, "run_command" | "run_tests" | "poll_command" | "stop_command")
+}
+
+pub(crate) fn unknown_tool(name: &str, known: impl IntoIterator<Item = &'static str>) -> String {
+    format!("there is no tool named `{name}`; did you mean `{}`?", nearest(name, known).unwrap_or_default())
 }
 
 fn schema(parameters: &[Parameter]) -> Value {

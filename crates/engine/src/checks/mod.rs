@@ -79,7 +79,6 @@ impl Run {
             self.emit(Event::CheckFinished(report.clone()));
             reports.push(report);
         }
-        self.tools.index.invalidate();
         Ok(Some(reports))
     }
 }

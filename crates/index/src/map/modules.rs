@@ -1,6 +1,8 @@
 //! Finds the files that an import or a mention stands for, by the ends of their paths. No build file is read.
 
-use std::collections::HashMap;
+use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use crate::language::Language;
 
@@ -8,21 +10,21 @@ use crate::language::Language;
 const FOLDER_STEMS: &[&str] = &["__init__", "index", "mod", "lib"];
 const MOST_PACKAGE_FILES: usize = 30;
 
-pub(crate) struct Modules<'a> {
-    paths: Vec<&'a str>,
+pub(crate) struct Modules {
+    paths: Vec<Arc<str>>,
     /// Each file under the last part of its module's name.
-    by_name: HashMap<&'a str, Vec<usize>>,
+    by_name: HashMap<u64, Vec<usize>>,
     /// Each file under the name of its folder.
-    by_folder: HashMap<&'a str, Vec<usize>>,
+    by_folder: HashMap<u64, Vec<usize>>,
 }
 
-impl<'a> Modules<'a> {
+impl Modules {
     /// A file's number is its place in `paths`.
-    pub fn new(paths: impl Iterator<Item = &'a str>) -> Self {
-        let mut modules = Self { paths: paths.collect(), by_name: HashMap::new(), by_folder: HashMap::new() };
+    pub fn new(paths: impl Iterator<Item = Arc<str>>) -> Self {
+        let mut modules = Self { paths: paths.collect(), by_name: HashMap::default(), by_folder: HashMap::default() };
         for (file, path) in modules.paths.iter().enumerate() {
-            modules.by_name.entry(last_part(module_of(path))).or_default().push(file);
-            modules.by_folder.entry(last_part(folder_of(path))).or_default().push(file);
+            modules.by_name.entry(key(module_of(path))).or_default().push(file);
+            modules.by_folder.entry(key(folder_of(path))).or_default().push(file);
         }
         modules
     }
@@ -30,7 +32,7 @@ impl<'a> Modules<'a> {
     /// The files that best fit a path, perhaps from another machine, or a dotted name such as `pkg.module.Class`.
     pub fn mentioned_by(&self, mention: &str) -> Vec<usize> {
         let namesakes = self.named(module_of(mention)).chain(self.in_folder_named(folder_of(mention)));
-        let mut by_path = best(namesakes, |file| shared_ending(self.paths[file], mention));
+        let mut by_path = best(namesakes, |file| shared_ending(&self.paths[file], mention));
         by_path.sort_unstable();
         by_path.dedup();
         if !by_path.is_empty() || mention.contains('/') {
@@ -43,7 +45,7 @@ impl<'a> Modules<'a> {
 
     /// The files that `import`, as [`crate::syntax::scan_imports`] gives it, brings into the file `from`.
     pub fn imported_by(&self, from: usize, import: &str) -> Vec<usize> {
-        let file = match Language::of_path(self.paths[from]) {
+        let file = match Language::of_path(&self.paths[from]) {
             // A Go import with no slash is of the standard library.
             Some(Language::Go) if import.contains('/') => return self.package(from, import),
             Some(Language::CSharp) => return self.package(from, &import.replace('.', "/")),
@@ -63,13 +65,13 @@ impl<'a> Modules<'a> {
 
     fn package(&self, from: usize, package: &str) -> Vec<usize> {
         let members = self.in_folder_named(package).filter(|&file| self.can_import(from, file));
-        let mut members = best(members, |file| shared_ending(folder_of(self.paths[file]), package));
+        let mut members = best(members, |file| shared_ending(folder_of(&self.paths[file]), package));
         members.truncate(MOST_PACKAGE_FILES);
         members
     }
 
     fn rust_module(&self, from: usize, import: &str) -> Option<usize> {
-        let importer = self.paths[from];
+        let importer = &*self.paths[from];
         let (first, rest) = import.split_once("::").unwrap_or((import, ""));
         let own = if importer.ends_with("/main.rs") { folder_of(importer) } else { module_of(importer) };
         let (base, target) = match first {
@@ -89,7 +91,7 @@ impl<'a> Modules<'a> {
     fn relative_python_module(&self, from: usize, import: &str) -> Option<usize> {
         let name = import.trim_start_matches('.');
         let up = "../".repeat(import.len() - name.len() - 1);
-        let target = joined(folder_of(self.paths[from]), &(up + &name.replace('.', "/")));
+        let target = joined(folder_of(&self.paths[from]), &(up + &name.replace('.', "/")));
         prefixes(&target).take(2).find_map(|module| self.nearest(from, self.exactly(module)))
     }
 
@@ -102,10 +104,10 @@ impl<'a> Modules<'a> {
         let module = if Language::of_path(import).is_some() { module_of(import) } else { import };
         let is_include = self.family_of(from) == Some(Language::C);
         let pick = |mut files: Vec<usize>| {
-            files.retain(|&file| !is_include || last_part(self.paths[file]) == last_part(import));
+            files.retain(|&file| !is_include || last_part(&self.paths[file]) == last_part(import));
             self.nearest(from, files)
         };
-        pick(self.exactly(&joined(folder_of(self.paths[from]), module)))
+        pick(self.exactly(&joined(folder_of(&self.paths[from]), module)))
             .or_else(|| pick(self.ending_in(module.trim_start_matches(['.', '/', '@', '~']))))
     }
 
@@ -121,24 +123,24 @@ impl<'a> Modules<'a> {
     }
 
     fn family_of(&self, file: usize) -> Option<Language> {
-        Language::of_path(self.paths[file]).map(family)
+        Language::of_path(&self.paths[file]).map(family)
     }
 
     fn named(&self, module: &str) -> impl Iterator<Item = usize> {
-        self.by_name.get(last_part(module)).into_iter().flatten().copied()
+        self.by_name.get(&key(module)).into_iter().flatten().copied()
     }
 
     fn in_folder_named(&self, folder: &str) -> impl Iterator<Item = usize> {
-        self.by_folder.get(last_part(folder)).into_iter().flatten().copied()
+        self.by_folder.get(&key(folder)).into_iter().flatten().copied()
     }
 
     fn exactly(&self, module: &str) -> Vec<usize> {
-        self.named(module).filter(|&file| module_of(self.paths[file]) == module).collect()
+        self.named(module).filter(|&file| module_of(&self.paths[file]) == module).collect()
     }
 
     fn ending_in(&self, module: &str) -> Vec<usize> {
         let parts = module.split('/').count();
-        self.named(module).filter(|&file| shared_ending(module_of(self.paths[file]), module) == parts).collect()
+        self.named(module).filter(|&file| shared_ending(module_of(&self.paths[file]), module) == parts).collect()
     }
 }
 
@@ -166,6 +168,10 @@ fn shared_ending(a: &str, b: &str) -> usize {
 /// `a/b/c`, `a/b`, `a`: an import may go on to name something inside the module.
 fn prefixes(path: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(path), |path| Some(path.rsplit_once('/')?.0))
+}
+
+fn key(path: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(last_part(path).as_bytes())
 }
 
 fn last_part(path: &str) -> &str {
@@ -216,7 +222,7 @@ mod tests {
         ];
         let paths: Vec<_> =
             ["c/util.c"].into_iter().chain(cases.iter().flat_map(|&(from, _, to)| [from, to])).collect();
-        let modules = Modules::new(paths.into_iter());
+        let modules = Modules::new(paths.into_iter().map(Arc::from));
         for (case, (_, import, _)) in cases.iter().enumerate() {
             assert_eq!(modules.imported_by(2 * case + 1, import), [2 * case + 2], "{import}");
         }

@@ -1,23 +1,32 @@
-//! Ranked search. A chunk's score is a weighted sum of its own signals and its file's.
+//! Ranked search. A file's score is a weighted sum of its signals.
+//!
+//! Signals that come from the postings are worked out for every file. The leading files then get those that cost more,
+//! which need their text or their imports.
 
+mod bm25;
+mod close_look;
+mod evidence;
 mod query;
 mod signals;
+mod wording;
+
+use evidence::Evidence;
+use query::Query;
+pub use signals::{SIGNALS, Signals, WEIGHTS};
 
 use crate::Hit;
+use crate::meaning::Closeness;
 use crate::results::clip_line;
-use crate::store::{Fault, Snapshot};
-use crate::terms::{identifiers, terms_of};
+use crate::store::{Place, Snapshot};
+use crate::terms::{Stems, identifiers};
 use crate::workspace::Workspace;
-use query::Query;
-use signals::{ChunkSignals, FileSignals, Signals};
 
-// The weights are chosen, not fitted.
-const FILE_WEIGHTS: FileSignals =
-    FileSignals { text: 0.7, title: 0.5, path: 0.3, mentioned: 0.9, size: 0.2, peripheral: -0.7 };
-const CHUNK_WEIGHTS: ChunkSignals =
-    ChunkSignals { text: 1.0, defines: 0.6, looked_up: 0.8, frame: 0.5, inline_test: -0.5 };
+/// How many files get the close look.
+const LEADERS: usize = 50;
 /// What a chunk loses for each better one in its file, so that one file does not fill the page.
-const REPEAT_PENALTY: f32 = 0.15;
+const REPEAT_PENALTY: f32 = 0.6;
+/// What a chunk loses for matching worse than its file's best.
+const GAP_PENALTY: f32 = 3.0;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Unit {
@@ -25,87 +34,81 @@ pub(crate) enum Unit {
     File,
 }
 
-pub(crate) fn hits(
-    snapshot: &Snapshot,
-    workspace: &Workspace,
-    query: &str,
-    unit: Unit,
-    limit: usize,
-) -> Result<Vec<Hit>, Fault> {
-    let query = Query::parse(query);
-    let hits = rank(snapshot, &query, unit)?.into_iter().filter_map(|(number, score)| {
-        let (chunk, path) = (&snapshot.chunks[number], &snapshot.files[snapshot.file_of(number)].path);
-        // The file may have shrunk or gone since the last refresh.
-        let text = workspace.text(path)?;
-        let lines = text.lines().take(chunk.end_line as usize).skip(chunk.line as usize - 1);
-        let lines: Vec<_> = lines.map(|line| clip_line(line, focus(line, &query))).collect();
-        let end_line = chunk.line + lines.len().checked_sub(1)? as u32;
-        Some(Hit { path: path.clone(), line: chunk.line, end_line, score, text: lines.join("\n") })
-    });
-    Ok(hits.take(limit).collect())
+pub(crate) struct Search<'a> {
+    snapshot: &'a Snapshot,
+    workspace: &'a Workspace,
+    query: Query,
+    evidence: Evidence,
+    /// Best first.
+    pub files: Vec<(usize, Signals)>,
 }
 
-/// The numbers of the files that match, best first.
-pub(crate) fn ranked_files(snapshot: &Snapshot, query: &str) -> Result<Vec<usize>, Fault> {
-    let ranked = rank(snapshot, &Query::parse(query), Unit::File)?;
-    Ok(ranked.into_iter().map(|(chunk, _)| snapshot.file_of(chunk)).collect())
-}
-
-/// Chunk numbers with their scores, best first.
-fn rank(snapshot: &Snapshot, query: &Query, unit: Unit) -> Result<Vec<(usize, f32)>, Fault> {
-    let signals = Signals::gather(snapshot, query)?;
-    let mut ranked = Vec::new();
-    for (number, chunk) in signals.chunks.iter().enumerate() {
-        let file = &signals.files[snapshot.file_of(number)];
-        let stands_for_file = snapshot.chunks[number].line == 1 && file.path + file.mentioned > 0.0;
-        if chunk.text + chunk.frame > 0.0 || stands_for_file {
-            ranked.push((number, score(file, chunk)));
-        }
+impl<'a> Search<'a> {
+    /// Finds at least `wanted` files, if so many match.
+    pub fn run(
+        snapshot: &'a Snapshot,
+        workspace: &'a Workspace,
+        query: &str,
+        closeness: Option<Closeness>,
+        wanted: usize,
+    ) -> Self {
+        let query = Query::parse(query);
+        let evidence = Evidence::gather(snapshot, &query, closeness);
+        let mut files = evidence.leading(snapshot, &query, wanted.max(LEADERS));
+        let leaders = files.len().min(LEADERS);
+        close_look::examine(snapshot, workspace, &query, &evidence, &mut files[..leaders]);
+        // A stable sort, so ties go by path and not by the order in which files happened to be indexed.
+        files[..leaders].sort_by(|a, b| b.1.score().total_cmp(&a.1.score()));
+        Self { snapshot, workspace, query, evidence, files }
     }
-    // Ties go by path and line, not by the order in which files happened to be indexed.
-    let place = |number: usize| (snapshot.chunks[number].file, snapshot.chunks[number].line);
-    let best_first = |a: &(usize, f32), b: &(usize, f32)| b.1.total_cmp(&a.1).then_with(|| place(a.0).cmp(&place(b.0)));
-    ranked.sort_unstable_by(best_first);
-    let mut seen = vec![0u32; snapshot.files.len()];
-    ranked.retain_mut(|(number, score)| {
-        let better = &mut seen[snapshot.file_of(*number)];
-        *score = squashed(*score - REPEAT_PENALTY * *better as f32);
-        *better += 1;
-        unit == Unit::Chunk || *better == 1
-    });
-    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
-    Ok(ranked)
+
+    pub fn hits(&self, unit: Unit, limit: usize) -> Vec<Hit> {
+        let (mut ranked, mut ceiling) = (Vec::new(), f32::MAX);
+        for (file, signals) in &self.files {
+            // A file that got no close look never passes one that did.
+            ceiling = ceiling.min(signals.score());
+            let chunks = self.evidence.chunks_of(self.snapshot, *file);
+            let best = chunks.first().map_or(0.0, |(_, fit)| *fit);
+            let scored = chunks.iter().zip(0_u16..).map(|((place, fit), better)| {
+                (*place, ceiling - GAP_PENALTY * (best - fit) - REPEAT_PENALTY * f32::from(better))
+            });
+            ranked.extend(scored.take(if unit == Unit::File { 1 } else { limit }));
+        }
+        ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
+        ranked.into_iter().filter_map(|(place, score)| self.hit(place, score)).take(limit).collect()
+    }
+
+    /// `None` if the file has shrunk or gone since the last refresh.
+    fn hit(&self, place: Place, score: f32) -> Option<Hit> {
+        let (chunk, path) = (self.snapshot.chunk(place), &self.snapshot.files[place.file].path);
+        let text = self.workspace.text(path)?;
+        let lines = text.lines().skip(chunk.line as usize - 1).take(chunk.lines.into());
+        let lines: Vec<_> = lines.map(|line| clip_line(line, self.focus(line))).collect();
+        let end_line = chunk.line + lines.len().checked_sub(1)? as u32;
+        Some(Hit { path: path.to_string(), line: chunk.line, end_line, score: squashed(score), text: lines.join("\n") })
+    }
+
+    /// Where a line that must be clipped first matches.
+    fn focus(&self, line: &str) -> usize {
+        const SHORT_LINE: usize = 200;
+        const MOST_STEMMED: usize = 200;
+        if line.len() <= SHORT_LINE {
+            return 0;
+        }
+        let exact = identifiers(line).find(|(_, word)| self.query.names.contains_key(*word));
+        let matches = |word| Stems::default().terms_of(word).iter().any(|term| self.query.terms.contains_key(term));
+        exact.or_else(|| identifiers(line).take(MOST_STEMMED).find(|(_, word)| matches(word))).map_or(0, |(at, _)| at)
+    }
 }
 
-fn score(file: &FileSignals, chunk: &ChunkSignals) -> f32 {
-    FILE_WEIGHTS.text * file.text
-        + FILE_WEIGHTS.title * file.title
-        + FILE_WEIGHTS.path * file.path
-        + FILE_WEIGHTS.mentioned * file.mentioned
-        + FILE_WEIGHTS.size * file.size
-        + FILE_WEIGHTS.peripheral * file.peripheral
-        + CHUNK_WEIGHTS.text * chunk.text
-        + CHUNK_WEIGHTS.defines * chunk.defines
-        + CHUNK_WEIGHTS.looked_up * chunk.looked_up
-        + CHUNK_WEIGHTS.frame * chunk.frame
-        + CHUNK_WEIGHTS.inline_test * chunk.inline_test
+/// The numbers of the best files that match, best first.
+pub(crate) fn ranked_files(snapshot: &Snapshot, workspace: &Workspace, query: &str) -> Vec<usize> {
+    Search::run(snapshot, workspace, query, None, 0).files.into_iter().map(|(file, _)| file).collect()
 }
 
 /// Into 0..1, in the same order: a negative score would read as "does not match".
 fn squashed(score: f32) -> f32 {
-    1.0 / (1.0 + (2.0 - score).exp())
-}
-
-/// Where a line that must be clipped first matches.
-fn focus(line: &str, query: &Query) -> usize {
-    const SHORT_LINE: usize = 200;
-    const MOST_STEMMED: usize = 200;
-    if line.len() <= SHORT_LINE {
-        return 0;
-    }
-    let exact = identifiers(line).find(|(_, word)| query.names.contains_key(*word));
-    let matches = |word| terms_of(word).iter().any(|term| query.terms.contains_key(term));
-    exact.or_else(|| identifiers(line).take(MOST_STEMMED).find(|(_, word)| matches(word))).map_or(0, |(at, _)| at)
+    1.0 / (1.0 + (1.5 - score / 5.0).exp())
 }
 
 #[cfg(test)]

@@ -1,125 +1,83 @@
-//! The index on disk: tantivy's postings, and a manifest of the files in SQLite.
+//! The index on disk.
 //!
-//! It is a cache, so nothing is synced and nothing is mended. The two halves commit one after the other and each
-//! records the same random generation; if they disagree or either is unreadable, the index is built afresh.
+//! A *segment* is an immutable, memory-mapped inverted index of some files, each known by a hash of its path and text.
+//! A *view* lists one checkout's files and says where each one's terms are. The worktrees of a repository share its
+//! segments, so a new one indexes only what differs, and a killed build keeps the segments that it finished.
+//!
+//! It is a cache, so nothing is mended: a file that is missing or damaged is left out, and its content is read again.
 
+mod builder;
 mod chunks;
-mod directory;
-mod manifest;
-mod schema;
+mod segment;
 mod snapshot;
 mod update;
-mod writer;
+mod view;
 
-use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
+pub(crate) use segment::Segment;
 use shiftboss_core::Dirs;
+pub(crate) use snapshot::{Place, Snapshot};
+pub(crate) use update::{Progress, key_of};
 
-use directory::UnsyncedDirectory;
-use manifest::Manifest;
-pub(crate) use schema::{DEFINED, PATH, TEXT};
-pub(crate) use snapshot::Snapshot;
+use crate::IndexError;
+use crate::workspace::shared_git_folder;
 
-/// Raise this with any change to the schema, the terms, the chunks or the line scans.
+/// Raise this with any change to the formats, the terms, the chunks, the roles or the line scans.
 const FORMAT: &str = "v1";
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Fault {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error(transparent)]
-    Postings(#[from] tantivy::TantivyError),
-    #[error(transparent)]
-    Manifest(#[from] rusqlite::Error),
-    #[error("the index is damaged")]
-    Damaged,
-}
-
 pub(crate) struct Store {
-    folder: PathBuf,
+    pub folder: PathBuf,
+    root: PathBuf,
 }
 
-/// The store, to the exclusion of other threads and processes. A [`Snapshot`] stays valid after the lock is gone.
-pub(crate) struct LockedStore {
-    data: PathBuf,
-    lock: File,
-}
+/// Keeps other threads and processes from changing the store.
+pub(crate) struct Lock(File);
 
 impl Store {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder }
+    pub fn new(cache: &Path, root: &Path) -> Self {
+        let git = shared_git_folder(root);
+        let repository = git.parent().filter(|_| git.ends_with(".git")).unwrap_or(&git);
+        Self { folder: cache.join("index").join(Dirs::key_for(repository)).join(FORMAT), root: root.into() }
     }
 
-    pub fn folder(&self) -> &Path {
-        &self.folder
-    }
-
-    pub fn data(&self) -> PathBuf {
-        self.folder.join(FORMAT)
-    }
-
-    pub fn lock(&self) -> Result<LockedStore, Fault> {
-        Dirs::create_private(&self.folder)?;
-        let lock = File::options().create(true).append(true).open(self.folder.join("lock"))?;
+    pub fn lock(&self, name: &str) -> io::Result<Lock> {
+        if !self.folder.exists() {
+            Dirs::create_private(&self.folder)?;
+            // Keeps the index out of backups, and out of itself when the cache lies inside the workspace.
+            fs::write(self.folder.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
+        }
+        let lock = File::options().create(true).append(true).open(self.folder.join(name).with_extension("lock"))?;
         lock.lock()?;
-        Ok(LockedStore { data: self.data(), lock })
+        Ok(Lock(lock))
+    }
+
+    pub fn failure(&self, cause: &io::Error) -> IndexError {
+        IndexError::Cache { folder: self.folder.clone(), cause: cause.to_string() }
+    }
+
+    fn files_ending(&self, extension: &str) -> impl Iterator<Item = PathBuf> {
+        let paths = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
+        paths.filter(move |path| path.extension().is_some_and(|found| found == extension))
     }
 }
 
-impl LockedStore {
-    /// The stored index, which is `known` if nobody has changed it since.
-    pub fn load(&self, known: Option<Arc<Snapshot>>) -> Result<Arc<Snapshot>, Fault> {
-        let postings = self.postings()?;
-        let generation = postings.load_metas()?.payload.ok_or(Fault::Damaged)?;
-        let manifest = self.manifest()?;
-        let (manifest_generation, revision) = manifest.version()?;
-        if manifest_generation != generation {
-            return Err(Fault::Damaged);
-        }
-        match known {
-            Some(known) if known.revision == revision => Ok(known),
-            _ => Ok(Arc::new(Snapshot::open(&postings, manifest.files()?, revision)?)),
-        }
-    }
-
-    /// What each file imports, by its path. Only the map needs this, so a snapshot does not hold it.
-    pub fn imports(self) -> Result<HashMap<String, String>, Fault> {
-        Ok(self.manifest()?.imports()?)
-    }
-
-    fn postings(&self) -> Result<tantivy::Index, Fault> {
-        Ok(tantivy::Index::open(UnsyncedDirectory::open(&self.data)?)?)
-    }
-
-    fn manifest(&self) -> rusqlite::Result<Manifest> {
-        Manifest::open(&self.data.join("manifest.db"))
-    }
-
-    fn reset(&self) -> Result<(), Fault> {
-        match fs::remove_dir_all(&self.data) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(error.into()),
-            _ => Dirs::create_private(&self.data)?,
-        }
-        // Keeps the index out of backups, and out of itself when the cache lies inside the workspace.
-        fs::write(self.data.join("CACHEDIR.TAG"), "Signature: 8a477f597d28d172789f06886806bc55\n")?;
-        schema::create(UnsyncedDirectory::open(&self.data)?)?;
-        Ok(self.manifest()?.create_tables()?)
-    }
-}
-
-impl Drop for LockedStore {
+impl Drop for Lock {
     fn drop(&mut self) {
         // Closing is not enough: a child that another thread has just forked shares the open file.
-        let _ = self.lock.unlock();
+        let _ = self.0.unlock();
     }
 }
 
-/// A hash that fits an SQLite integer.
-pub(crate) fn fingerprint(bytes: &[u8]) -> i64 {
-    let hash = blake3::hash(bytes);
-    i64::from_le_bytes(std::array::from_fn(|at| hash.as_bytes()[at]))
+/// Readers see the old file or the new one, never a part.
+pub(crate) fn replace_file(path: &Path, parts: &[&[u8]], durably: bool) -> io::Result<()> {
+    let temporary = path.with_extension("tmp");
+    let mut file = File::create(&temporary)?;
+    parts.iter().try_for_each(|part| file.write_all(part))?;
+    if durably {
+        file.sync_data()?;
+    }
+    fs::rename(temporary, path)
 }

@@ -1,94 +1,141 @@
-//! The index at one moment. Files and chunks are numbered densely, so that scores can live in plain arrays.
+//! The index at one moment. Files are numbered densely, so that scores can live in plain arrays.
 
-use std::collections::HashMap;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
-use tantivy::postings::Postings;
-use tantivy::schema::{Field, IndexRecordOption};
-use tantivy::{DocSet, Index, ReloadPolicy, Searcher, TERMINATED, Term};
+use rayon::prelude::*;
 
-use super::Fault;
-use super::manifest::FileRecord;
-use super::schema::TEXT;
+use super::segment::{Chunk, Document};
+use super::{Segment, Store};
+use crate::map::Modules;
+use crate::role::Role;
+use crate::terms::Term;
+use crate::workspace::Listing;
 
-/// Up to this many chunks, checksums cost too little to skip.
-const MOST_CHUNKS_TO_VERIFY: u32 = 20_000;
-
+#[derive(Default)]
 pub(crate) struct Snapshot {
-    pub(super) revision: i64,
-    searcher: Searcher,
-    /// Sorted by path. A file's number is its place here.
+    pub listing: Listing,
+    /// Sorted by id.
+    pub segments: Vec<Arc<Segment>>,
+    /// For each segment and each document in it, the number of its file, if it is one of ours.
+    pub file_numbers: Vec<Vec<Option<u32>>>,
     pub files: Vec<FileRecord>,
-    /// The number of terms in each file.
-    pub file_lengths: Vec<f32>,
-    /// The live chunks. A chunk's number is its place here.
-    pub chunks: Vec<Chunk>,
-    /// For each segment, the chunk number of each document, unless it is deleted.
-    chunk_numbers: Vec<Vec<Option<u32>>>,
+    pub chunk_count: usize,
+    pub term_count: u64,
+    pub skipped: usize,
+    /// No segment was found missing or damaged.
+    pub is_complete: bool,
+    modules: OnceLock<Modules>,
+    links: OnceLock<Vec<Vec<usize>>>,
 }
 
-pub(crate) struct Chunk {
-    pub file: u32,
-    pub line: u32,
-    pub end_line: u32,
-    /// In terms.
-    pub length: f32,
+pub(crate) struct FileRecord {
+    pub path: Arc<str>,
+    pub role: Role,
+    /// A place in the snapshot's segments.
+    pub segment: usize,
+    pub document: u32,
+}
+
+/// A chunk, by its file and its number in that file's segment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) struct Place {
+    pub file: usize,
+    pub chunk: usize,
 }
 
 impl Snapshot {
-    pub(super) fn open(index: &Index, files: Vec<FileRecord>, revision: i64) -> Result<Self, Fault> {
-        let documents: u32 = index.searchable_segment_metas()?.iter().map(|segment| segment.max_doc()).sum();
-        if documents <= MOST_CHUNKS_TO_VERIFY && !index.validate_checksum()?.is_empty() {
-            return Err(Fault::Damaged);
-        }
-        let searcher = index.reader_builder().reload_policy(ReloadPolicy::Manual).try_into()?.searcher();
-        let file_numbers: HashMap<u32, u32> = files.iter().map(|file| file.id).zip(0..).collect();
-        let mut file_lengths = vec![0.0; files.len()];
-        let mut chunks = Vec::new();
-        let mut chunk_numbers = Vec::new();
-        for segment in searcher.segment_readers() {
-            let columns = segment.fast_fields();
-            let columns = [columns.u64("file")?, columns.u64("line")?, columns.u64("end_line")?];
-            let lengths = segment.get_fieldnorms_reader(TEXT)?;
-            let mut numbers = vec![None; segment.max_doc() as usize];
-            for document in segment.doc_ids_alive() {
-                let [id, line, end_line] = columns.each_ref().map(|column| column.first(document).unwrap_or(0) as u32);
-                let file = *file_numbers.get(&id).ok_or(Fault::Damaged)?;
-                let length = lengths.fieldnorm(document) as f32;
-                file_lengths[file as usize] += length;
-                numbers[document as usize] = Some(chunks.len() as u32);
-                chunks.push(Chunk { file, line, end_line, length });
+    /// A file whose segment is missing or damaged is marked as not read. Segments among `known` are not opened again.
+    pub fn open(store: &Store, mut listing: Listing, known: &[Arc<Segment>]) -> Self {
+        let mut ids: Vec<u32> = listing.entries().filter_map(|entry| Some(entry.stored?.segment)).collect();
+        ids.dedup();
+        ids.sort_unstable();
+        ids.dedup();
+        let open =
+            |id| known.iter().find(|segment| segment.id == id).cloned().or_else(|| store.segment(id).map(Arc::new));
+        let segments: Vec<_> = ids.into_iter().filter_map(open).collect();
+        let file_numbers = segments.iter().map(|segment| vec![None; segment.documents().len()]).collect();
+        let mut snapshot = Self { segments, file_numbers, is_complete: true, ..Self::default() };
+        for folder in &mut listing.0 {
+            for at in 0..folder.files.len() {
+                let entry = &folder.files[at];
+                let Some(stored) = entry.stored else { continue };
+                match snapshot.segments.binary_search_by_key(&stored.segment, |segment| segment.id) {
+                    Ok(segment) => snapshot.add(FileRecord {
+                        path: entry.path.clone(),
+                        role: entry.role,
+                        segment,
+                        document: stored.document,
+                    }),
+                    Err(_) => {
+                        let entry = &mut Arc::make_mut(folder).files[at];
+                        (entry.stored, entry.is_read, snapshot.is_complete) = (None, false, false);
+                    }
+                }
             }
-            chunk_numbers.push(numbers);
         }
-        Ok(Self { revision, searcher, files, file_lengths, chunks, chunk_numbers })
+        let listed: usize = listing.0.iter().map(|folder| folder.files.len() + folder.skipped as usize).sum();
+        Self { skipped: listed - snapshot.files.len(), listing, ..snapshot }
     }
 
-    /// The number of each chunk that holds `term`, and how often it does.
-    pub fn postings(&self, field: Field, term: &str) -> Result<Vec<(usize, u32)>, Fault> {
-        let term = Term::from_field_text(field, term);
-        let mut found = Vec::new();
-        for (segment, numbers) in self.searcher.segment_readers().iter().zip(&self.chunk_numbers) {
-            let postings = segment.inverted_index(field)?.read_postings(&term, IndexRecordOption::WithFreqs)?;
-            let Some(mut postings) = postings else { continue };
-            while postings.doc() != TERMINATED {
-                if let Some(chunk) = numbers.get(postings.doc() as usize).ok_or(Fault::Damaged)? {
-                    found.push((*chunk as usize, postings.term_freq()));
-                }
-                postings.advance();
-            }
+    fn add(&mut self, file: FileRecord) {
+        let segment = &self.segments[file.segment];
+        self.file_numbers[file.segment][file.document as usize] = Some(self.files.len() as u32);
+        self.chunk_count += segment.chunks_of(file.document).len();
+        self.term_count += u64::from(segment.documents()[file.document as usize].terms);
+        self.files.push(file);
+    }
+
+    pub fn document(&self, file: usize) -> &Document {
+        let FileRecord { segment, document, .. } = self.files[file];
+        &self.segments[segment].documents()[document as usize]
+    }
+
+    pub fn chunks_of(&self, file: usize) -> Range<usize> {
+        self.segments[self.files[file].segment].chunks_of(self.files[file].document)
+    }
+
+    pub fn chunk(&self, place: Place) -> Chunk {
+        self.segments[self.files[place.file].segment].chunks()[place.chunk]
+    }
+
+    /// The chunks that hold `term`, sorted.
+    pub fn places(&self, term: Term) -> Vec<Place> {
+        let mut places = Vec::new();
+        for (segment, numbers) in self.segments.iter().zip(&self.file_numbers) {
+            let chunks = segment.chunks();
+            let ours = |(chunk, _): (usize, u32)| {
+                Some(Place { file: numbers[chunks[chunk].document as usize]? as usize, chunk })
+            };
+            places.extend(segment.postings(term).filter_map(ours));
         }
-        Ok(found)
+        places.sort();
+        places
     }
 
     /// The sorted numbers of the files that hold `term`.
-    pub fn files_with(&self, field: Field, term: &str) -> Result<Vec<usize>, Fault> {
-        let mut files: Vec<_> = self.postings(field, term)?.iter().map(|&(chunk, _)| self.file_of(chunk)).collect();
-        files.sort_unstable();
+    pub fn files_with(&self, term: Term) -> Vec<usize> {
+        let mut files: Vec<usize> = self.places(term).into_iter().map(|place| place.file).collect();
         files.dedup();
-        Ok(files)
+        files
     }
 
-    pub fn file_of(&self, chunk: usize) -> usize {
-        self.chunks[chunk].file as usize
+    pub fn modules(&self) -> &Modules {
+        self.modules.get_or_init(|| Modules::new(self.files.iter().map(|file| file.path.clone())))
+    }
+
+    /// The files that one imports, sorted.
+    pub fn imported_by(&self, file: usize) -> Vec<usize> {
+        let imports = self.segments[self.files[file].segment].imports_of(self.files[file].document);
+        let mut links: Vec<usize> =
+            imports.lines().flat_map(|import| self.modules().imported_by(file, import)).collect();
+        links.sort_unstable();
+        links.dedup();
+        links
+    }
+
+    /// The same for every file.
+    pub fn links(&self) -> &[Vec<usize>] {
+        self.links.get_or_init(|| (0..self.files.len()).into_par_iter().map(|file| self.imported_by(file)).collect())
     }
 }

@@ -14,11 +14,11 @@ use crate::language::Language;
 use crate::workspace::decode;
 pub(crate) use imports::scan_imports;
 pub(crate) use parsed::Parsed;
-pub(crate) use scan::{Definition, scan_definitions};
+pub(crate) use scan::scan_definitions;
 
 /// What `source` imports and defines, or `None` if its language has no parser. `path` is not opened.
 pub fn outline(path: &Path, source: &[u8]) -> Option<Outline> {
-    let (path, text) = (path.to_string_lossy(), decode(source));
+    let (path, text) = (path.to_string_lossy(), decode(source.to_vec()));
     let language = Language::of_file(&path, &text)?;
     let symbols = Parsed::new(language, &path, &text).map(|parsed| parsed.symbols()).unwrap_or_default();
     Some(Outline { imports: scan_imports(language, &text), symbols })

@@ -1,5 +1,6 @@
 use proptest::prelude::*;
 
+use super::scan::Definition;
 use super::*;
 use crate::testing::{code_like, seeded};
 

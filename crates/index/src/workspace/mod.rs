@@ -4,18 +4,22 @@
 //! later: the kernel refuses links while it opens, and the open file is what gets checked.
 
 mod ignores;
+mod listing;
 mod walk;
+mod watcher;
 
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustix::fs::{Mode, OFlags};
 use rustix::io::Errno;
 
 use crate::IndexError;
-pub(crate) use walk::{Entry, Listing};
+pub(crate) use listing::{Entry, Listing, Stored};
+pub(crate) use watcher::Watcher;
 
 const LARGEST_FILE: u64 = 1 << 20;
 const READ: OFlags =
@@ -24,15 +28,24 @@ const READ: OFlags =
 pub(crate) struct Workspace {
     root: PathBuf,
     folder: OwnedFd,
+    may_show: Option<Filter>,
 }
+
+/// Says yes or no to a path that is relative to the workspace.
+pub type Filter = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 impl Workspace {
     /// `root` must be canonical: it too is refused if it is a link.
     pub fn open(root: &Path) -> Result<Self, IndexError> {
         match rustix::fs::open(root, READ | OFlags::DIRECTORY, Mode::empty()) {
-            Ok(folder) => Ok(Self { root: root.into(), folder }),
+            Ok(folder) => Ok(Self { root: root.into(), folder, may_show: None }),
             Err(errno) => Err(IndexError::Workspace { root: root.into(), cause: errno.into() }),
         }
+    }
+
+    /// Makes [`Self::text`] pass over more files.
+    pub fn showing(self, may_show: Option<Filter>) -> Self {
+        Self { may_show, ..self }
     }
 
     /// The text of a regular file, or `None` if it is binary or too large.
@@ -45,12 +58,16 @@ impl Workspace {
         let mut bytes = Vec::with_capacity(metadata.len().min(LARGEST_FILE) as usize + 1);
         file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)?;
         let is_text = bytes.len() as u64 <= LARGEST_FILE && memchr::memchr(0, &bytes).is_none();
-        Ok(is_text.then(|| decode(&bytes)))
+        Ok(is_text.then(|| decode(bytes)))
     }
 
     /// [`Self::read`] for callers that pass over a file whatever is wrong with it.
     pub fn text(&self, path: &str) -> Option<String> {
-        self.read(path).ok().flatten()
+        self.read(path).ok().flatten().filter(|_| self.may_show(path))
+    }
+
+    pub fn may_show(&self, path: &str) -> bool {
+        self.may_show.as_ref().is_none_or(|may_show| may_show(path))
     }
 
     pub fn exists(&self, path: &str) -> bool {
@@ -85,8 +102,20 @@ impl Workspace {
 }
 
 /// Bytes as text, without a byte order mark.
-pub(crate) fn decode(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes)).into_owned()
+pub(crate) fn decode(mut bytes: Vec<u8>) -> String {
+    if bytes.starts_with("\u{feff}".as_bytes()) {
+        bytes.drain(..3);
+    }
+    String::from_utf8(bytes).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+}
+
+/// The git folder that all worktrees of `checkout`'s repository share. It need not exist.
+pub(crate) fn shared_git_folder(checkout: &Path) -> PathBuf {
+    let pointer = Workspace::open(checkout).ok().and_then(|workspace| workspace.text(".git"));
+    let own = pointer.and_then(|text| checkout.join(text.strip_prefix("gitdir:")?.trim()).canonicalize().ok());
+    let shared =
+        own.as_deref().and_then(Path::parent).filter(|folder| folder.ends_with("worktrees")).and_then(Path::parent);
+    shared.map_or_else(|| checkout.join(".git"), Path::to_owned)
 }
 
 #[cfg(test)]

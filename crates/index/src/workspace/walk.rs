@@ -1,105 +1,203 @@
-//! Lists the files that belong in the index.
+//! Lists the files that belong in the index, on every core.
+//!
+//! A folder whose own stamp and ignore rules are as they were has the same entries, so only its files are looked at.
+//! One that a watcher vouches for is not looked at at all.
 
-use std::ffi::CString;
+use std::os::fd::OwnedFd;
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat};
+use rustix::fs::{AtFlags, Dir, FileType, OFlags, Stat, fstat, statat};
 use shiftboss_core::is_secret_file;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::ignores::Ignores;
-use super::{LARGEST_FILE, READ, Workspace};
+use super::listing::{Entry, Folder, Listing, Stamp};
+use super::{LARGEST_FILE, READ, Watcher, Workspace};
+use crate::role::Role;
 
 const NEVER_ENTERED: &[&str] = &[".git", ".hg", ".svn", ".jj", "__pycache__", "node_modules", ".tox", ".gradle"];
 const CACHE_MARKERS: [&str; 2] = ["pyvenv.cfg", "CACHEDIR.TAG"];
 /// The weaker first.
 const RULE_FILES: [&str; 2] = [".gitignore", ".ignore"];
 
-pub(crate) struct Entry {
-    pub path: String,
-    /// Stands for the size, times and inode. `None` if the file is so new that a further write might change none.
-    pub stamp: Option<i64>,
-}
-
-#[derive(Default)]
-pub(crate) struct Listing {
-    /// Sorted by path.
-    pub files: Vec<Entry>,
-    pub skipped: usize,
+struct Walk<'a> {
+    workspace: &'a Workspace,
+    scope: &'a str,
+    before: &'a Listing,
+    watcher: Option<&'a Watcher>,
+    started: Duration,
+    found: Mutex<Vec<Arc<Folder>>>,
 }
 
 impl Workspace {
     /// The files at or under `scope`, a relative path that is empty for the whole workspace.
-    pub fn walk(&self, scope: &str) -> Listing {
+    pub fn list(&self, scope: &str) -> Listing {
+        self.walk(scope, &Listing::default(), None)
+    }
+
+    /// The whole workspace now. Files that have not changed since `before` keep what is known about them.
+    pub fn list_again(&self, before: &Listing, watcher: Option<&Watcher>) -> Listing {
+        self.walk("", before, watcher)
+    }
+
+    fn walk(&self, scope: &str, before: &Listing, watcher: Option<&Watcher>) -> Listing {
         let started = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
-        let mut listing = Listing::default();
-        let mut pending = vec![(String::new(), Ignores::inherited(self))];
-        while let Some((folder, mut ignores)) = pending.pop() {
-            let Some(children) = self.children(&folder) else { continue };
-            let has = |wanted: &str| children.iter().any(|(name, _)| name.to_bytes() == wanted.as_bytes());
-            if !folder.is_empty() && CACHE_MARKERS.into_iter().any(has) {
+        let walk = Walk { workspace: self, scope, before, watcher, started, found: Mutex::default() };
+        rayon::in_place_scope(|tasks| walk.visit(String::new(), Ignores::inherited(self), tasks));
+        let mut folders = walk.found.into_inner().unwrap_or_else(PoisonError::into_inner);
+        folders.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        Listing(folders)
+    }
+}
+
+impl Walk<'_> {
+    fn visit<'s>(&'s self, path: String, inherited: Ignores, tasks: &rayon::Scope<'s>) {
+        // What needs no system call is quicker done here than handed to another thread.
+        let (mut pending, mut done) = (vec![(path, inherited)], Vec::new());
+        while let Some((path, inherited)) = pending.pop() {
+            let Some((folder, ignores)) = self.vouched_for(&path, &inherited).or_else(|| self.look(&path, &inherited))
+            else {
                 continue;
-            }
-            RULE_FILES.into_iter().filter(|file| has(file)).for_each(|file| ignores.add(self, &folder, file));
-
-            for (name, stat) in &children {
-                // No tool could be given such a name back.
-                let Ok(name) = name.to_str() else {
-                    listing.skipped += 1;
-                    continue;
-                };
-                let path = format!("{folder}{name}");
-                let kind = FileType::from_raw_mode(stat.st_mode);
-                let in_scope = scope.is_empty() || is_within(&path, scope) || is_within(scope, &path);
-                if !in_scope || NEVER_ENTERED.contains(&name) || ignores.ignores(&path, kind.is_dir()) {
-                    continue;
-                }
-                if kind.is_dir() {
-                    pending.push((path + "/", ignores.clone()));
-                } else if kind.is_file() && stat.st_size as u64 <= LARGEST_FILE && !is_secret_file(Path::new(&path)) {
-                    listing.files.push(Entry { path, stamp: stamp(stat, started) });
-                } else {
-                    listing.skipped += 1;
+            };
+            for inner in folder.folders.iter().cloned() {
+                let ignores = ignores.clone();
+                match self.watcher.is_some_and(|watcher| watcher.vouches_for(&inner)) {
+                    true => pending.push((inner, ignores)),
+                    false => tasks.spawn(move |tasks| self.visit(inner, ignores, tasks)),
                 }
             }
+            done.push(folder);
         }
-        listing.files.sort_unstable_by(|a, b| a.path.cmp(&b.path));
-        listing
+        self.found.lock().unwrap_or_else(PoisonError::into_inner).append(&mut done);
     }
 
-    fn children(&self, folder: &str) -> Option<Vec<(CString, Stat)>> {
-        let opened = self.open_beneath(folder.strip_suffix('/').unwrap_or("."), READ | OFlags::DIRECTORY).ok()?;
-        let mut entries = Dir::new(opened).ok()?;
-        let mut children = Vec::new();
-        while let Some(Ok(entry)) = entries.read() {
-            let name = entry.file_name();
-            if !matches!(name.to_bytes(), b"." | b"..")
-                && let Ok(stat) = rustix::fs::statat(entries.fd().ok()?, name, AtFlags::SYMLINK_NOFOLLOW)
-            {
-                children.push((name.into(), stat));
+    fn vouched_for(&self, path: &str, inherited: &Ignores) -> Option<(Arc<Folder>, Ignores)> {
+        let known =
+            self.before.folder(path).filter(|_| self.watcher.is_some_and(|watcher| watcher.vouches_for(path)))?;
+        let ignores = with_rules(inherited, path, known.own_rules.as_ref());
+        (ignores.fingerprint == known.rules).then(|| (known.clone(), ignores))
+    }
+
+    fn look(&self, path: &str, inherited: &Ignores) -> Option<(Arc<Folder>, Ignores)> {
+        let opened =
+            self.workspace.open_beneath(path.strip_suffix('/').unwrap_or("."), READ | OFlags::DIRECTORY).ok()?;
+        // Before looking, so that no change can fall between the two.
+        self.watcher.inspect(|watcher| watcher.watch(path, &opened));
+        let stamp = self.stamp(&fstat(&opened).ok()?);
+        let known = self.before.folder(path);
+        if let Some(known) = known.filter(|known| stamp.is_some() && known.stamp == stamp) {
+            let ignores = with_rules(inherited, path, known.own_rules.as_ref().map(|_| self.rules_in(path)).as_ref());
+            if ignores.fingerprint == known.rules {
+                return Some((self.restat(known, &opened), ignores));
             }
         }
-        Some(children)
+
+        let mut names =
+            Dir::read_from(&opened).ok()?.flatten().map(|entry| entry.file_name().to_owned()).collect::<Vec<_>>();
+        names.retain(|name| !matches!(name.to_bytes(), b"." | b".."));
+        let has = |wanted: &str| names.iter().any(|name| name.to_bytes() == wanted.as_bytes());
+        let own_rules = RULE_FILES.into_iter().any(has).then(|| self.rules_in(path));
+        let ignores = with_rules(inherited, path, own_rules.as_ref());
+        let mut folder = Folder {
+            path: path.into(),
+            stamp,
+            own_rules,
+            rules: ignores.fingerprint,
+            folders: Vec::new(),
+            files: Vec::new(),
+            skipped: 0,
+        };
+        if !path.is_empty() && CACHE_MARKERS.into_iter().any(has) {
+            names.clear();
+        }
+        names.sort_unstable();
+        for name in &names {
+            // No tool could be given a name that is not UTF-8.
+            match name.to_str().ok().zip(statat(&opened, name, AtFlags::SYMLINK_NOFOLLOW).ok()) {
+                Some((name, stat)) => self.add(&mut folder, name, &stat, &ignores, known),
+                None => folder.skipped += 1,
+            }
+        }
+        Some((Arc::new(folder), ignores))
     }
+
+    fn add(&self, folder: &mut Folder, name: &str, stat: &Stat, ignores: &Ignores, known: Option<&Arc<Folder>>) {
+        let (path, kind) = (format!("{}{name}", folder.path), FileType::from_raw_mode(stat.st_mode));
+        let in_scope = self.scope.is_empty() || is_within(&path, self.scope) || is_within(self.scope, &path);
+        if !in_scope
+            || NEVER_ENTERED.contains(&name)
+            || name.ends_with(".egg-info")
+            || ignores.ignores(&path, kind.is_dir())
+        {
+            return;
+        }
+        if kind.is_dir() {
+            folder.folders.push(path + "/");
+        } else if kind.is_file() && !is_secret_file(Path::new(&path)) {
+            let old = known
+                .and_then(|known| Some(&known.files[known.files.binary_search_by(|old| (*old.path).cmp(&path)).ok()?]));
+            let new = || Entry {
+                role: Role::of(&path),
+                path: path.as_str().into(),
+                stamp: None,
+                too_large: false,
+                stored: None,
+                is_read: false,
+            };
+            let entry = old.cloned().unwrap_or_else(new);
+            folder.files.push(self.changed(&entry, Some(stat)).unwrap_or(entry));
+        } else {
+            folder.skipped += 1;
+        }
+    }
+
+    fn restat(&self, known: &Arc<Folder>, opened: &OwnedFd) -> Arc<Folder> {
+        let mut folder = known.clone();
+        for (at, entry) in known.files.iter().enumerate() {
+            let stat = statat(opened, &entry.path[known.path.len()..], AtFlags::SYMLINK_NOFOLLOW).ok();
+            if let Some(changed) = self.changed(entry, stat.as_ref()) {
+                Arc::make_mut(&mut folder).files[at] = changed;
+            }
+        }
+        folder
+    }
+
+    fn changed(&self, entry: &Entry, stat: Option<&Stat>) -> Option<Entry> {
+        let stamp = stat.and_then(|stat| self.stamp(stat));
+        let too_large = stat.is_some_and(|stat| stat.st_size as u64 > LARGEST_FILE);
+        (stamp.is_none() || stamp != entry.stamp).then(|| Entry { stamp, too_large, is_read: false, ..entry.clone() })
+    }
+
+    fn rules_in(&self, folder: &str) -> Arc<str> {
+        RULE_FILES.map(|file| self.workspace.text(&format!("{folder}{file}")).unwrap_or_default()).join("\n").into()
+    }
+
+    fn stamp(&self, stat: &Stat) -> Stamp {
+        // File times advance by the kernel's tick, or by whole seconds on some file systems.
+        let tick = if stat.st_ctime_nsec == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
+        let changed = Duration::new(stat.st_ctime.max(0) as u64, stat.st_ctime_nsec as u32);
+        let facts = [
+            stat.st_size as u64,
+            stat.st_ino,
+            stat.st_mtime as u64,
+            stat.st_mtime_nsec,
+            stat.st_ctime as u64,
+            stat.st_ctime_nsec,
+        ];
+        (self.started.abs_diff(changed) > tick).then(|| xxh3_64(bytemuck::bytes_of(&facts)))
+    }
+}
+
+fn with_rules(inherited: &Ignores, folder: &str, own: Option<&Arc<str>>) -> Ignores {
+    let mut ignores = inherited.clone();
+    own.inspect(|text| ignores.add(folder, text));
+    ignores
 }
 
 fn is_within(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-}
-
-fn stamp(stat: &Stat, now: Duration) -> Option<i64> {
-    // File times advance by the kernel's tick, or by whole seconds on some file systems.
-    let tick = if stat.st_ctime_nsec == 0 { Duration::from_secs(2) } else { Duration::from_millis(20) };
-    let changed = Duration::new(stat.st_ctime.max(0) as u64, stat.st_ctime_nsec as u32);
-    let facts: [i128; 6] = [
-        stat.st_size.into(),
-        stat.st_ino.into(),
-        stat.st_mtime.into(),
-        stat.st_mtime_nsec.into(),
-        stat.st_ctime.into(),
-        stat.st_ctime_nsec.into(),
-    ];
-    (now.abs_diff(changed) > tick).then(|| crate::store::fingerprint(facts.map(i128::to_le_bytes).as_flattened()))
 }
 
 #[cfg(test)]
@@ -112,7 +210,7 @@ mod tests {
     use crate::testing::Project;
 
     fn paths(root: &Path) -> Vec<String> {
-        Workspace::open(root).unwrap().walk("").files.into_iter().map(|file| file.path).collect()
+        Workspace::open(root).unwrap().list("").paths().into_iter().map(str::to_owned).collect()
     }
 
     #[test]

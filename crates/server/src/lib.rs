@@ -1,0 +1,3 @@
+//! Serves the harness to other programs.
+
+pub mod mcp;
