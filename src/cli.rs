@@ -146,6 +146,26 @@ pub enum Lookup {
         #[arg(short = 'n', value_name = "N", default_value_t = 200)]
         limit: usize,
     },
+    /// Find the lines that match a regular expression
+    Grep {
+        pattern: String,
+        /// A file or folder; all of the workspace by default
+        path: Option<PathBuf>,
+        /// Only in files that match, such as `*.py`
+        #[arg(long)]
+        glob: Option<String>,
+        /// Match any letter case
+        #[arg(short, long)]
+        ignore_case: bool,
+        /// How many lines
+        #[arg(short = 'n', value_name = "N", default_value_t = 200)]
+        limit: usize,
+    },
+    /// List the workspace's files
+    Files {
+        /// As in .gitignore, such as `*.py` or `src/**`
+        glob: Option<String>,
+    },
     /// List a file's imports and symbols
     Outline { file: PathBuf },
     /// Show the most important files and their symbols

@@ -121,3 +121,16 @@ fn exec_passes_input_output_and_the_exit_code() {
     assert_eq!((outcome.code, outcome.stdout.as_str(), outcome.stderr.as_str()), (7, "hello", "no\n"));
     assert_eq!(rig.shiftboss(&["exec", "--", "no-such-program"]).code, 127);
 }
+
+#[test]
+fn grep_and_files_see_what_the_index_does() {
+    let rig = Rig::native([]);
+    rig.write("notes/a.md", "The Answer\n");
+    rig.write(".env", "answer=1\n");
+    assert_eq!(rig.shiftboss(&["grep", "-i", "the answer", "notes"]).stdout, "notes/a.md:1: The Answer\n");
+    let cut_short = rig.shiftboss(&["grep", "--json", "answer", "-n", "1"]);
+    assert_eq!(cut_short.objects()[0]["path"], "answer.txt");
+    assert_contains(&cut_short.stderr, "there are more");
+    assert_eq!(rig.shiftboss(&["files"]).stdout, "answer.txt\ncheck.sh\nnotes/a.md\n");
+    assert_eq!(rig.shiftboss(&["files", "--json", "*.sh"]).stdout, "{\"path\":\"check.sh\"}\n");
+}

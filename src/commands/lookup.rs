@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use shiftboss_core::CancellationToken;
 use shiftboss_core::text::count;
-use shiftboss_index::{Embedded, Hit, Index};
+use shiftboss_index::{Embedded, Grep, Hit, Index};
 
 use super::Outcome;
 use crate::cli::Lookup;
@@ -43,6 +43,25 @@ pub fn look_up(here: &Surroundings, lookup: Lookup) -> Outcome {
         Lookup::Refs { name, limit } => {
             let name = text_argument(&name, "name")?;
             print_all(here, &with_progress(&index, |index| index.references(&name, limit))?, line);
+        }
+        Lookup::Grep { pattern, path, glob, ignore_case, limit } => {
+            let path = path.map(|path| here.directory.join(path));
+            let found = index.grep(&Grep {
+                pattern: &pattern,
+                path: path.as_deref(),
+                glob: glob.as_deref(),
+                ignore_case,
+                limit,
+            })?;
+            print_all(here, &found.items, line);
+            if found.more {
+                style::note("there are more; narrow the pattern, or raise -n");
+            }
+        }
+        Lookup::Files { glob } => {
+            let paths = shiftboss_index::list_files(&here.workspace, &glob.unwrap_or_default(), usize::MAX)?.items;
+            let paths: Vec<_> = paths.iter().map(|path| json!({"path": path})).collect();
+            print_all(here, &paths, |file| line(&file["path"].as_str().unwrap_or_default()));
         }
         Lookup::Outline { file } => {
             let unreadable =

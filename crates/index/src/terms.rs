@@ -46,6 +46,12 @@ fn stands_alone(c: char) -> bool {
     matches!(c, '\u{3040}'..='\u{9fff}')
 }
 
+/// With their endings. It is several times as fast as `split_inclusive`, and a build calls it thrice for each file.
+pub(crate) fn lines(text: &str) -> impl Iterator<Item = &str> {
+    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]);
+    ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end])).filter(|line| !line.is_empty())
+}
+
 /// The identifiers of `text`, each with its byte offset.
 pub(crate) fn identifiers(text: &str) -> impl Iterator<Item = (usize, &str)> {
     const IN_ASCII_NAME: [bool; 256] = {
@@ -101,6 +107,10 @@ pub(crate) fn parts(identifier: &str) -> Vec<&str> {
 pub(crate) struct Stems(HashMap<u64, Term>);
 
 impl Stems {
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     /// The terms of one identifier. The first stands for the whole of it.
     pub fn terms_of(&mut self, identifier: &str) -> Vec<Term> {
         let identifier = &identifier[..identifier.floor_char_boundary(LONGEST_IDENTIFIER)];

@@ -3,13 +3,13 @@
 use foldhash::HashMap;
 use rayon::prelude::*;
 
-use super::query::{Query, Readings, WHOLE};
+use super::query::{Query, Readings, TITLE, WHOLE};
 use crate::store::{Segment, Snapshot};
 use crate::terms::Term;
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
-/// A term that is in a third of a large tree's chunks takes the most time and says the least.
+/// A term that is in many of a large tree's chunks takes the most time and says the least.
 const MANY_POSTINGS: u32 = 60_000;
 
 /// For one segment, by its own numbers.
@@ -42,7 +42,8 @@ pub(super) fn score(snapshot: &Snapshot, query: &Query) -> (Vec<Scores>, HashMap
         let holders = snapshot.segments.iter().map(|segment| segment.postings(term));
         let (in_chunks, in_documents) =
             holders.fold((0, 0), |sum, found| (sum.0 + found.chunks, sum.1 + found.documents));
-        let too_common = query.terms.len() > 10 && in_chunks > MANY_POSTINGS.max(chunks as u32 / 6);
+        let most_chunks = chunks as u32 / if readings[TITLE] > 0.0 { 6 } else { 16 };
+        let too_common = query.terms.len() > 10 && in_chunks > MANY_POSTINGS.max(most_chunks);
         let scaled = |rarity: f32| readings.map(|weight| weight * rarity * (K1 + 1.0));
         let [for_chunks, for_documents] =
             [rarity(in_chunks as usize, chunks), rarity(in_documents as usize, documents)].map(scaled);

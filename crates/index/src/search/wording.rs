@@ -31,6 +31,10 @@ pub(super) fn compare(
         runs(query.text.lines().next().unwrap_or_default()).skip(1).map(|[_, pair, _]| pair).collect(),
         runs(&query.text).skip(2).map(|[.., triple]| triple).collect(),
     ];
+    // Most of a file's words are not in the query, and this says so without a look-up.
+    let mut may_be_asked = vec![false; 1 << 15];
+    let slot = |word: u64| (word >> 49) as usize;
+    runs(&query.text).for_each(|[word, ..]| may_be_asked[slot(word)] = true);
     let read = |stems: &mut Stems, (file, signals): &mut (usize, Signals)| {
         let path = &*snapshot.files[*file].path;
         let text = workspace.text(path).unwrap_or_default();
@@ -38,7 +42,7 @@ pub(super) fn compare(
         [signals[Signal::DescribedByTitle], signals[Signal::DescribedByProse]] =
             best_described(path, text, query, evidence, stems);
         let mut found = Found::default();
-        for runs in runs(text) {
+        for runs in runs(text).filter(|[word, ..]| may_be_asked[slot(*word)]) {
             for kind in (0..3).filter(|&kind| wanted[kind].contains(&runs[kind])) {
                 *found[kind].entry(runs[kind]).or_default() += 1.0;
             }
@@ -71,7 +75,8 @@ pub(super) fn compare(
 /// A hash of each word, and of the runs of two and of three that end in it, whatever their case and what parts them.
 fn runs(text: &str) -> impl Iterator<Item = [u64; 3]> {
     let words = identifiers(text).map(|(_, word)| {
-        word.bytes().fold(0, |hash: u64, byte| (hash ^ u64::from(byte | 0x20)).wrapping_mul(0x100_0000_01b3))
+        let eight = |bytes: &[u8]| bytes.iter().fold(0, |packed: u64, byte| packed << 8 | u64::from(byte | 0x20));
+        word.as_bytes().chunks(8).fold(0, |hash: u64, bytes| (hash ^ eight(bytes)).wrapping_mul(0x9e37_79b9_7f4a_7c15))
     });
     words.scan([0_u64; 3], |last, word| {
         *last = [word, last[0].rotate_left(21) ^ word, last[1].rotate_left(21) ^ word];

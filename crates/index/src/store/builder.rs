@@ -12,7 +12,7 @@ use super::chunks;
 use super::segment::{Chunk, Document, Sections, Segment, write_number, write_posting};
 use crate::language::Language;
 use crate::syntax::{scan_definitions, scan_imports};
-use crate::terms::{Field, Stems, Term, identifiers, in_path};
+use crate::terms::{Field, Stems, Term, identifiers, in_path, lines};
 
 /// Together they come to about 50 MB.
 const MOST_POSTINGS: usize = 3_500_000;
@@ -53,7 +53,7 @@ impl Builder {
         for import in language.into_iter().flat_map(|language| scan_imports(language, text)) {
             self.imports.extend([import.as_str(), "\n"]);
         }
-        let lines = chunks::lines(text);
+        let lines: Vec<&str> = lines(text).collect();
         let rows: Vec<usize> = definitions.iter().map(|definition| definition.row).collect();
         let (document, mut definitions) = (self.documents.len() as u32, definitions.iter().peekable());
         let (mut offset, mut total) = (0, 0);
@@ -123,6 +123,15 @@ impl Builder {
         self.chunks.push(chunk);
     }
 
+    /// Takes what has been added, and leaves the stems for the next segment.
+    pub fn take(&mut self) -> Self {
+        let mut full = std::mem::take(self);
+        if full.stems.len() < MOST_TERMS {
+            self.stems = std::mem::take(&mut full.stems);
+        }
+        full
+    }
+
     pub fn write(self, path: &Path) -> io::Result<()> {
         drop((self.stems, self.identifiers, self.expansions));
         // A counting sort: afterwards `ends[number]` is where that term's postings end.
@@ -142,9 +151,8 @@ impl Builder {
 
         let mut numbers: Vec<(Term, u32)> = self.numbers.into_iter().collect();
         numbers.sort_unstable();
-        let (mut postings, mut posting_ends) =
-            (Vec::with_capacity(2 * sorted.len()), Vec::with_capacity(numbers.len()));
-        for &(_, number) in &numbers {
+        let (mut postings, mut terms) = (Vec::with_capacity(2 * sorted.len()), Vec::with_capacity(numbers.len()));
+        for &(term, number) in &numbers {
             let start = (number as usize).checked_sub(1).map_or(0, |before| ends[before]);
             let entries = &sorted[start as usize..ends[number as usize] as usize];
             let document = |entry: &u32| self.chunks[(entry >> 8) as usize].document;
@@ -157,14 +165,10 @@ impl Builder {
                 write_posting(&mut postings, (entry >> 8) - previous, *entry as u8);
                 entry >> 8
             });
-            posting_ends.push(postings.len() as u32);
+            terms.push((term, postings.len() as u32));
         }
-        let terms: Vec<Term> = numbers.into_iter().map(|(term, _)| term).collect();
         let (documents, chunks, imports) = (&self.documents, &self.chunks, &self.imports);
-        Segment::write(
-            path,
-            &Sections { documents, terms: &terms, chunks, ends: &posting_ends, postings: &postings, imports },
-        )
+        Segment::write(path, &Sections { documents, terms: &terms, chunks, postings: &postings, imports })
     }
 }
 

@@ -5,13 +5,6 @@ use std::ops::Range;
 const FEWEST_LINES: usize = 20;
 const MOST_LINES: usize = 80;
 
-/// With their endings.
-pub(super) fn lines(text: &str) -> Vec<&str> {
-    let ends = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]);
-    let lines = ends.scan(0, |start, end| Some(&text[std::mem::replace(start, end)..end]));
-    lines.filter(|line| !line.is_empty()).collect()
-}
-
 /// Ranges that cover `lines` in order. `definitions` holds the sorted numbers, from 0, of the lines that start one.
 pub(super) fn split(lines: &[&str], definitions: &[usize]) -> Vec<Range<usize>> {
     let mut chunks = Vec::new();

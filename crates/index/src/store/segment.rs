@@ -1,4 +1,4 @@
-//! One immutable file of the index: a header, then documents, chunks, sorted terms, their postings, and imports.
+//! One immutable file of the index: a header, then documents, sorted terms, chunks, the terms' postings, and imports.
 
 use std::fs::File;
 use std::io;
@@ -16,13 +16,15 @@ use crate::terms::Term;
 /// A smaller segment is checked by its checksum on every load. That would take too long for a larger one, which is
 /// written durably instead, and carries a time of its own that any later write replaces.
 const LARGE: usize = 4 << 20;
+/// A term is stored as the high bits of its hash, over the place where its postings end. A builder stays below that.
+const END: u64 = (1 << 25) - 1;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Header {
     checksum: u64,
-    /// Of the six sections, in bytes.
-    sizes: [u64; 6],
+    /// Of the five sections, in bytes.
+    sizes: [u64; 5],
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -49,10 +51,9 @@ pub(crate) struct Chunk {
 
 pub(super) struct Sections<'a> {
     pub documents: &'a [Document],
-    pub terms: &'a [Term],
+    /// Sorted, each with where its postings end.
+    pub terms: &'a [(Term, u32)],
     pub chunks: &'a [Chunk],
-    /// Where each term's postings end.
-    pub ends: &'a [u32],
     pub postings: &'a [u8],
     pub imports: &'a str,
 }
@@ -60,7 +61,7 @@ pub(super) struct Sections<'a> {
 pub(crate) struct Segment {
     pub id: u32,
     map: Mmap,
-    sections: [Range<usize>; 6],
+    sections: [Range<usize>; 5],
 }
 
 /// The chunks that hold a term, in order, each with how often it does.
@@ -76,15 +77,9 @@ pub(crate) struct Postings<'a> {
 impl Segment {
     pub(super) fn write(path: &Path, sections: &Sections<'_>) -> io::Result<()> {
         // The widest alignment first.
-        let Sections { documents, terms, chunks, ends, postings, imports } = *sections;
-        let body = [
-            cast_slice(documents),
-            cast_slice(terms),
-            cast_slice(chunks),
-            cast_slice(ends),
-            postings,
-            imports.as_bytes(),
-        ];
+        let Sections { documents, terms, chunks, postings, imports } = *sections;
+        let terms: Vec<u64> = terms.iter().map(|(term, end)| term & !END | u64::from(*end)).collect();
+        let body = [cast_slice(documents), cast_slice(&terms), cast_slice(chunks), postings, imports.as_bytes()];
         let mut checksum = Xxh3::new();
         body.iter().for_each(|section| checksum.update(section));
         let header = Header { checksum: checksum.digest(), sizes: body.map(|section| section.len() as u64) };
@@ -129,13 +124,14 @@ impl Segment {
 
     /// One to a line.
     pub fn imports_of(&self, document: u32) -> &str {
-        str::from_utf8(&self.section(5)[self.range(document, |document| document.imports_end)]).unwrap_or_default()
+        str::from_utf8(&self.section(4)[self.range(document, |document| document.imports_end)]).unwrap_or_default()
     }
 
     pub fn postings(&self, term: Term) -> Postings<'_> {
-        let Ok(at) = self.section::<Term>(1).binary_search(&term) else { return Postings::default() };
-        let ends = self.section::<u32>(3);
-        let mut rest = &self.section(4)[at.checked_sub(1).map_or(0, |before| ends[before] as usize)..ends[at] as usize];
+        let terms = self.section::<u64>(1);
+        let Some(at) = find(terms, term) else { return Postings::default() };
+        let end = |at: usize| (terms[at] & END) as usize;
+        let mut rest = &self.section(3)[at.checked_sub(1).map_or(0, end)..end(at)];
         let [chunks, documents] = [(); 2].map(|()| read_number(&mut rest).unwrap_or_default());
         Postings { chunks, documents, rest, chunk: 0 }
     }
@@ -148,6 +144,23 @@ impl Segment {
     fn section<T: Pod>(&self, number: usize) -> &[T] {
         cast_slice(&self.map[self.sections[number].clone()])
     }
+}
+
+/// Hashes are spread evenly, so a few guesses land beside the term. Bisection would miss the cache at every step.
+fn find(terms: &[u64], term: Term) -> Option<usize> {
+    let (wanted, last) = (term & !END, terms.len().checked_sub(1)?);
+    let place = |hash: u64| ((u128::from(hash) * terms.len() as u128) >> 64) as usize;
+    let mut at = place(wanted);
+    for _ in 0..3 {
+        at = (at + place(wanted)).saturating_sub(place(terms[at])).min(last);
+    }
+    while at > 0 && terms[at] & !END > wanted {
+        at -= 1;
+    }
+    while at < last && terms[at] & !END < wanted {
+        at += 1;
+    }
+    (terms[at] & !END == wanted).then_some(at)
 }
 
 /// A whole second in 2001 or soon after, which no real write can have.
@@ -194,5 +207,27 @@ fn read_number(bytes: &mut &[u8]) -> Option<u32> {
             return Some(number);
         }
         shift += 7;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::seeded;
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn guessing_finds_what_bisection_does(mut terms: Vec<u64>, absent: u64, crowding in 0..30_u32) {
+            terms.iter_mut().for_each(|term| *term = *term >> crowding & !END);
+            terms.sort_unstable();
+            terms.dedup();
+            for term in terms.iter().copied().chain([absent & !END]) {
+                prop_assert_eq!(find(&terms, term), terms.binary_search(&term).ok());
+            }
+        }
     }
 }

@@ -154,7 +154,7 @@ impl Update<'_> {
             outcomes.push((at, text.map(|text| text.map(store))));
             progress.done.fetch_add(1, Relaxed);
             if builder.is_full() {
-                std::mem::take(&mut builder).write(&self.store.segment_path(segment))?;
+                builder.take().write(&self.store.segment_path(segment))?;
                 segment = self.unused_id();
             }
         }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use crate::language::Language::{self, *};
-use crate::terms::is_identifier_char;
+use crate::terms::{is_identifier_char, lines};
 
 const MOST_IMPORTS: usize = 500;
 const LONGEST_IMPORT: usize = 200;
@@ -13,7 +13,7 @@ const MOST_STATEMENT_LINES: usize = 50;
 /// since either may be a module.
 pub(crate) fn scan_imports(language: Language, text: &str) -> Vec<String> {
     let mut found = Vec::new();
-    let mut lines = text.lines().map(str::trim).filter(|line| line.len() < 10 * LONGEST_IMPORT);
+    let mut lines = lines(text).map(str::trim).filter(|line| line.len() < 10 * LONGEST_IMPORT);
     while let Some(line) = lines.next().filter(|_| found.len() < MOST_IMPORTS) {
         match language {
             Python => {

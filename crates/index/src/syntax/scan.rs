@@ -2,7 +2,7 @@
 //! and a missed one costs an answer, so the scan errs toward finding.
 
 use crate::language::Language::{self, *};
-use crate::terms::is_identifier_char;
+use crate::terms::{is_identifier_char, lines};
 
 /// Only this much of a line is read. Minified code has no lines to speak of.
 const LONGEST_LINE: usize = 300;
@@ -60,7 +60,7 @@ pub(crate) struct Definition<'a> {
 pub(crate) fn scan_definitions(language: Language, text: &str) -> Vec<Definition<'_>> {
     let mut found = Vec::new();
     let mut in_go_group = false;
-    for (row, line) in text.lines().enumerate() {
+    for (row, line) in lines(text).enumerate() {
         let line = line[..line.floor_char_boundary(LONGEST_LINE)].trim_end();
         let code = line.trim_start();
         let indent = line.len() - code.len();
@@ -108,12 +108,13 @@ fn after_keyword(language: Language, code: &str, indent: usize) -> Option<&str> 
         let (first, after) = word(rest.strip_prefix('@').unwrap_or(rest));
         rest = after.trim_start();
         // As in `enum class` and `const fn`, where only the last keyword is followed by the name.
-        let next = word(rest).0;
-        let is_stacked = language != Go
-            && (keywords.contains(&next) || MODIFIERS.contains(&next))
-            && word(rest).1.starts_with(' ')
-            && word(rest).1.trim_start().starts_with(|c| is_identifier_char(c) || c == '"');
-        if keywords.contains(&first) && !is_stacked {
+        let is_stacked = |(next, after): (&str, &str)| {
+            language != Go
+                && (keywords.contains(&next) || MODIFIERS.contains(&next))
+                && after.starts_with(' ')
+                && after.trim_start().starts_with(|c| is_identifier_char(c) || c == '"')
+        };
+        if keywords.contains(&first) && !is_stacked(word(rest)) {
             break first;
         } else if first == "template" {
             rest = after_group(rest, '<', '>');
