@@ -38,7 +38,11 @@ pub fn look_up(here: &Surroundings, lookup: Lookup) -> Outcome {
         }
         Lookup::Def { name } => {
             let name = text_argument(&name, "name")?;
-            print_all(here, &with_progress(&index, |index| index.definitions(&name))?, line);
+            let found = with_progress(&index, |index| index.definitions(&name))?;
+            print_all(here, &found.items, line);
+            if found.more {
+                style::note("there are more; qualify the name, as in Class.method");
+            }
         }
         Lookup::Refs { name, limit } => {
             let name = text_argument(&name, "name")?;
@@ -66,7 +70,11 @@ pub fn look_up(here: &Surroundings, lookup: Lookup) -> Outcome {
         Lookup::Outline { file } => {
             let unreadable =
                 |error| Failure::new(format!("cannot read {}: {error}", file.display()), "name a source file");
-            let source = std::fs::read(here.directory.join(&file)).map_err(unreadable)?;
+            let path = here.directory.join(&file);
+            if !path.metadata().map_err(unreadable)?.is_file() {
+                return Err(unreadable(std::io::Error::other("it is not an ordinary file")));
+            }
+            let source = std::fs::read(path).map_err(unreadable)?;
             let outline = shiftboss_index::outline(&file, &source).ok_or_else(|| {
                 Failure::new(
                     format!("there is no parser for {}", file.display()),

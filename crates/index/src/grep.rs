@@ -81,7 +81,9 @@ pub(crate) fn grep(
 /// The sorted paths that match `glob`, which is written as in `.gitignore`: `*.py` matches at any depth, a folder
 /// matches all that is in it, and a leading `!` selects the rest. No file is read, so binary ones are listed too.
 pub fn list_files(root: &Path, glob: &str, limit: usize) -> Result<Page<String>, IndexError> {
-    let selects = glob_filter(glob)?;
+    let selects = glob_filter(
+        root.to_str().and_then(|root| glob.strip_prefix(root)).filter(|rest| rest.starts_with('/')).unwrap_or(glob),
+    )?;
     let listing = Workspace::open(root)?.list("");
     let paths = listing.paths().into_iter().filter(|path| selects(path));
     Ok(Page::first(limit, paths.take(limit.saturating_add(1)).map(str::to_owned).collect()))

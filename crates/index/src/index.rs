@@ -111,7 +111,7 @@ impl Index {
     }
 
     /// Where `name` is defined, source before tests. It may be qualified: `Class.method`, `module::function`.
-    pub fn definitions(&self, name: &str) -> Result<Vec<Symbol>, IndexError> {
+    pub fn definitions(&self, name: &str) -> Result<Page<Symbol>, IndexError> {
         self.ask(|snapshot, workspace| symbols::definitions(snapshot, workspace, name))
     }
 
@@ -152,7 +152,7 @@ impl Index {
         let Updating { snapshot, watcher } = &mut *self.updating();
         let current =
             snapshot.get_or_insert_with(|| Arc::new(Snapshot::open(&self.store, self.store.stored_listing(), &[])));
-        watcher.as_ref().inspect(|watcher| watcher.catch_up());
+        watcher.as_ref().inspect(|watcher| watcher.catch_up(workspace.identity()));
         let listing = workspace.list_again(&current.listing, watcher.as_ref());
         let mut counts = Refreshed::default();
         if !current.is_complete || !listing.is_same_as(&current.listing) {

@@ -11,7 +11,7 @@ use crate::store::Snapshot;
 use crate::syntax::{Parsed, scan_definitions};
 use crate::terms::{Field, Stems, identifiers, is_identifier_char};
 use crate::workspace::Workspace;
-use crate::{Match, Symbol, search};
+use crate::{Match, Page, Symbol, search};
 
 const MOST_DEFINING_FILES: usize = 100;
 const MOST_FALLBACK_FILES: usize = 20;
@@ -25,9 +25,9 @@ struct Name<'a> {
 impl<'a> Name<'a> {
     fn parse(typed: &'a str) -> Self {
         let typed = typed.trim().trim_end_matches("()");
-        let mut parts = typed.rsplit(['.', ':', '#', '\\', '>']).filter(|part| !part.is_empty());
-        let own = parts.next().unwrap_or_default();
-        Self { own, qualifier: parts.next().map(|part| part.trim_matches(|c| !is_identifier_char(c))) }
+        let (before, own) = typed.rsplit_once(['.', ':', '#', '\\', '>']).unwrap_or(("", typed));
+        let without_generics = before.split('<').next().unwrap_or_default();
+        Self { own, qualifier: identifiers(without_generics).last().map(|(_, qualifier)| qualifier) }
     }
 
     /// The files that hold the name, those that also know its qualifier first, then source before tests.
@@ -51,7 +51,7 @@ fn files_using(snapshot: &Snapshot, name: &str) -> Vec<usize> {
     Stems::default().terms_of(longest).first().map(|whole| snapshot.files_with(*whole)).unwrap_or_default()
 }
 
-pub(crate) fn definitions(snapshot: &Snapshot, workspace: &Workspace, typed: &str) -> Vec<Symbol> {
+pub(crate) fn definitions(snapshot: &Snapshot, workspace: &Workspace, typed: &str) -> Page<Symbol> {
     let name = Name::parse(typed);
     let defining = name.in_order(snapshot, snapshot.files_with(Field::Defined.term(name.own)));
     let defined_in = |path: &str| definitions_in(workspace, path, name.own).unwrap_or_default();
@@ -66,16 +66,21 @@ pub(crate) fn definitions(snapshot: &Snapshot, workspace: &Workspace, typed: &st
             likely.collect::<Vec<_>>().into_par_iter().flat_map_iter(|file| defined_in(&snapshot.files[file].path)),
         );
     }
-    if name.qualifier.is_some() {
+    if let Some(qualifier) = name.qualifier {
         let is_member = |symbol: &Symbol| symbol.parent.as_deref() == name.qualifier;
+        let is_in_module = |symbol: &Symbol| name.names_module_of(&symbol.path);
         if found.iter().any(is_member) {
             found.retain(is_member);
-        } else {
-            found.retain(|symbol| name.names_module_of(&symbol.path));
+        } else if found.iter().any(is_in_module) {
+            found.retain(is_in_module);
+        // Any other name that the project knows may be a subclass, a package or a variable.
+        } else if files_using(snapshot, qualifier).is_empty() {
+            found.clear();
         }
     }
+    let more = defining.len() > MOST_DEFINING_FILES && name.qualifier.is_none();
     found.sort_by_key(|symbol| (Role::of(&symbol.path), symbol.kind == "declaration"));
-    found
+    Page { items: found, more }
 }
 
 fn definitions_in(workspace: &Workspace, path: &str, name: &str) -> Option<Vec<Symbol>> {
@@ -156,11 +161,13 @@ mod tests {
     #[test]
     fn definitions_go_by_name_class_or_module() {
         let project = project();
-        let defined = |name| shown(project.index().definitions(name).unwrap());
+        let defined = |name| shown(project.index().definitions(name).unwrap().items);
         let (method, function) = ("shop/cart.py:2: def total(self)", "shop/tax.py:2: def total(cart)");
         assert_eq!(defined("total"), [method, function, "a_test.py:1: def total()"]);
         assert_eq!(defined("Cart.total"), [method]);
         assert_eq!(defined("shop::tax::total"), [function]);
+        assert_eq!(defined("Cart<T>::total"), [method]);
+        assert_eq!(defined("self.total"), defined("total"));
         assert!(defined("Other.total").is_empty() && defined("").is_empty());
     }
 
@@ -168,8 +175,37 @@ mod tests {
     fn the_scan_and_the_parser_cover_for_each_other() {
         let project = project();
         for (name, path) in [("hidden", "odd.js"), ("kmalloc", "alloc.c")] {
-            let found = project.index().definitions(name).unwrap();
+            let found = project.index().definitions(name).unwrap().items;
             assert_eq!(found.iter().map(|symbol| (&*symbol.path, symbol.line)).collect::<Vec<_>>(), [(path, 1)]);
+        }
+    }
+
+    #[test]
+    fn a_list_that_is_cut_short_says_so() {
+        let project = project();
+        assert!(!project.index().definitions("total").unwrap().more);
+        (0..super::MOST_DEFINING_FILES).for_each(|number| project.write(&format!("{number}.py"), "def total(): pass"));
+        assert!(project.index().definitions("total").unwrap().more);
+    }
+
+    #[test]
+    fn an_enums_members_are_definitions() {
+        let body = "{\n    Red,\n    Blue = 2,\n}";
+        for (path, text) in [
+            ("a.c", format!("typedef enum {body} Colour;")),
+            ("a.cs", format!("enum Colour\n{body}")),
+            ("a.rs", format!("pub enum Colour {body}")),
+            ("a.ts", format!("export enum Colour {body}")),
+            ("a.java", "public enum Colour {\n    Red,\n    Blue(2);\n}".into()),
+            ("a.kt", "enum class Colour {\n    Red,\n    Blue(2)\n}".into()),
+        ] {
+            let project = Project::new(&[(path, &text)]);
+            for name in ["Red", "Blue"] {
+                let found = project.index().definitions(name).unwrap().items;
+                assert_eq!(found.iter().map(|symbol| symbol.kind).collect::<Vec<_>>(), ["constant"], "{path} {name}");
+            }
+            let scanned = super::scan_definitions(super::Language::of_path(path).unwrap(), &text);
+            assert!(scanned.iter().any(|definition| definition.name == "Blue"), "{path}");
         }
     }
 

@@ -15,6 +15,7 @@ use crate::{Files, ToolResult};
 const NAMES: [&str; 7] = ["search", "grep", "list_files", "find_definition", "find_references", "outline", "repo_map"];
 const MOST_LINES: usize = 200;
 const MAP_TOKENS: usize = 2000;
+const FEWEST_MAP_TOKENS: usize = 100;
 const MOST_MAP_TOKENS: usize = 8000;
 const PATROL_EVERY: Duration = Duration::from_secs(60);
 
@@ -102,10 +103,10 @@ fn answer(index: &Index, call: &ToolCall) -> Result<String, Box<dyn std::error::
                 lines(hits.map(|hit| format!("{}:{}-{}\n{}\n", hit.path, hit.line, hit.end_line, hit.text.trim_end())))
             }
         }
-        "find_definition" => lines(index.definitions(arguments.text("name")?)?),
+        "find_definition" => page(index.definitions(arguments.text("name")?)?),
         "find_references" => page(Page::first(MOST_LINES, index.references(arguments.text("name")?, MOST_LINES + 1)?)),
         "repo_map" => {
-            let tokens = arguments.number("tokens").unwrap_or(MAP_TOKENS).min(MOST_MAP_TOKENS);
+            let tokens = arguments.number("tokens").unwrap_or(MAP_TOKENS).clamp(FEWEST_MAP_TOKENS, MOST_MAP_TOKENS);
             lines(Some(index.map(arguments.optional_text("focus"), tokens)?).filter(|map| !map.is_empty()))
         }
         "grep" => {

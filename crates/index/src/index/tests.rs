@@ -54,7 +54,7 @@ fn a_link_or_pipe_swapped_in_after_the_walk_is_not_read() {
     project.make_pipe("b.py");
     let (snapshot, workspace) = (index.snapshot(), Workspace::open(&project.root).unwrap());
     assert_eq!(Search::run(&snapshot, &workspace, "apple", None, 5).hits(Unit::Chunk, 5), []);
-    assert_eq!(symbols::definitions(&snapshot, &workspace, "apple"), []);
+    assert_eq!(symbols::definitions(&snapshot, &workspace, "apple").items, []);
     assert_eq!(symbols::references(&snapshot, &workspace, "apple", 5), []);
     assert_eq!(map::draw(&snapshot, &workspace, None, 100), "");
 }
@@ -145,6 +145,10 @@ fn a_watched_tree_is_never_stale_whatever_becomes_of_the_watches() {
         (0..=queue.min(100_000)).for_each(|round| files[round % 2].set_len(round as u64 % 3).unwrap());
         project.write("new/deep/three.py", "quince");
         assert_eq!(found("quince"), "new/deep/three.py");
+
+        fs::rename(&project.root, project.root.with_extension("old")).unwrap();
+        project.write("four.py", "lime");
+        assert_eq!([found("lime"), found("quince")], ["four.py", ""]);
     }
 }
 

@@ -26,7 +26,7 @@ use crate::IndexError;
 use crate::workspace::shared_git_folder;
 
 /// Raise this with any change to the formats, the terms, the chunks, the roles or the line scans.
-const FORMAT: &str = "v2";
+const FORMAT: &str = "v3";
 
 pub(crate) struct Store {
     pub folder: PathBuf,

@@ -64,6 +64,10 @@ pub(super) fn declaration<'t>(language: Language, node: Node<'t>, text: &str) ->
             let declarator = child_of_kind(child_of_kind(node, "variable_declaration")?, "variable_declarator")?;
             return named("variable", declarator.child_by_field_name("name"));
         }
+        (TypeScript, "property_identifier") if node.parent()?.kind() == "enum_body" => {
+            return named("constant", Some(node));
+        }
+        (Kotlin, "enum_entry") => return named("constant", child_of_kind(node, "identifier")),
         (CSharp, "property_declaration") => "property",
         (Php, "const_element") => return named("constant", node.named_child(0)),
         (Kotlin, "property_declaration") => {
@@ -89,7 +93,8 @@ fn kind_with_name_field(node_kind: &str) -> Option<&'static str> {
         "enum_item" | "enum_declaration" => "enum",
         "trait_item" | "trait_declaration" => "trait",
         "type_item" | "type_alias" | "type_alias_declaration" | "delegate_declaration" => "type",
-        "const_item" | "const_spec" => "constant",
+        "const_item" | "const_spec" | "enum_variant" | "enum_constant" | "enum_member_declaration" => "constant",
+        "enum_assignment" => "constant",
         "static_item" | "var_spec" => "variable",
         "mod_item" => "module",
         "internal_module" | "namespace_declaration" => "namespace",
@@ -109,6 +114,7 @@ fn c_declaration(node: Node) -> Option<Declaration> {
         "struct_specifier" | "union_specifier" if has_body() => ("struct", "name"),
         "class_specifier" if has_body() => ("class", "name"),
         "enum_specifier" if has_body() => ("enum", "name"),
+        "enumerator" => ("constant", "name"),
         "preproc_def" | "preproc_function_def" => ("macro", "name"),
         "alias_declaration" => ("type", "name"),
         "namespace_definition" => ("namespace", "name"),

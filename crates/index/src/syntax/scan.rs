@@ -59,7 +59,7 @@ pub(crate) struct Definition<'a> {
 
 pub(crate) fn scan_definitions(language: Language, text: &str) -> Vec<Definition<'_>> {
     let mut found = Vec::new();
-    let mut in_go_group = false;
+    let (mut in_go_group, mut enum_indent) = (false, None);
     for (row, line) in lines(text).enumerate() {
         let line = line[..line.floor_char_boundary(LONGEST_LINE)].trim_end();
         let code = line.trim_start();
@@ -70,8 +70,14 @@ pub(crate) fn scan_definitions(language: Language, text: &str) -> Vec<Definition
         if language == Go && indent == 0 {
             in_go_group = matches!(code, "const (" | "var (" | "type (");
         }
+        enum_indent = enum_indent.filter(|opening| indent > *opening || code.starts_with(['{', '#']));
+        let member = enum_indent.and_then(|_| enum_member(code));
+        if enum_indent.is_none() && opens_enum(code) && keywords(language).contains(&"enum") {
+            enum_indent = Some(indent);
+        }
         let name = match in_go_group {
             true => Some(word(code).0).filter(|_| indent == 1),
+            false if member.is_some() => member,
             false => after_keyword(language, code, indent).or_else(|| without_keyword(language, code, indent)),
         };
         found.extend(
@@ -79,6 +85,17 @@ pub(crate) fn scan_definitions(language: Language, text: &str) -> Vec<Definition
         );
     }
     found
+}
+
+fn opens_enum(code: &str) -> bool {
+    !code.ends_with([';', ')', ',']) && !code.starts_with('#') && code.splitn(4, ' ').take(3).any(|word| word == "enum")
+}
+
+fn enum_member(code: &str) -> Option<&str> {
+    let (name, rest) = word(code);
+    let rest = rest.trim_start();
+    (name.starts_with(char::is_uppercase) && (rest.is_empty() || rest.starts_with([',', '=', '(', '{', ';', '/'])))
+        .then_some(name)
 }
 
 fn keywords(language: Language) -> &'static [&'static str] {

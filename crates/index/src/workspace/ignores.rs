@@ -85,8 +85,9 @@ impl Ignores {
 fn compile(text: &str) -> Gitignore {
     let mut builder = GitignoreBuilder::new(".");
     for line in text.lines() {
-        // As in git, a bad line does not spoil the others.
-        let _ = builder.add_line(None, line);
+        // As in git, braces are plain characters, and a bad line does not spoil the others.
+        let plain = line.replace("\\{", "{").replace("\\}", "}").replace('{', "\\{").replace('}', "\\}");
+        let _ = builder.add_line(None, &plain);
     }
     builder.build().unwrap_or_else(|_| Gitignore::empty())
 }

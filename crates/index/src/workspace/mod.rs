@@ -70,6 +70,11 @@ impl Workspace {
         self.may_show.as_ref().is_none_or(|may_show| may_show(path))
     }
 
+    /// The device and inode of its folder.
+    pub fn identity(&self) -> Option<(u64, u64)> {
+        rustix::fs::fstat(&self.folder).ok().map(|stat| (stat.st_dev, stat.st_ino))
+    }
+
     pub fn exists(&self, path: &str) -> bool {
         self.open_beneath(path, READ).err() != Some(Errno::NOENT)
     }

@@ -135,7 +135,7 @@ impl Walk<'_> {
         }
         if kind.is_dir() {
             folder.folders.push(path + "/");
-        } else if kind.is_file() && !is_secret_file(Path::new(&path)) {
+        } else if kind.is_file() && !is_secret_file(Path::new(&path)) && name != ".envrc" {
             let old = known
                 .and_then(|known| Some(&known.files[known.files.binary_search_by(|old| (*old.path).cmp(&path)).ok()?]));
             let new = || Entry {

@@ -26,6 +26,7 @@ pub(crate) struct Watcher {
 
 #[derive(Default)]
 struct State {
+    root: Option<(u64, u64)>,
     folders: HashMap<i32, String>,
     unchanged: BTreeSet<String>,
 }
@@ -44,8 +45,12 @@ impl Watcher {
         Some(Self { queue, most_watches, state: Mutex::default() })
     }
 
-    pub fn catch_up(&self) {
+    /// `root` tells the workspace from another folder that has taken its place, to which no watch would follow.
+    pub fn catch_up(&self, root: Option<(u64, u64)>) {
         let (mut state, mut buffer) = (self.state(), [MaybeUninit::uninit(); 16 * 1024]);
+        if std::mem::replace(&mut state.root, root) != root {
+            state.unchanged.clear();
+        }
         let mut events = inotify::Reader::new(&self.queue, &mut buffer);
         while let Ok(event) = events.next() {
             if event.events().contains(ReadFlags::QUEUE_OVERFLOW) {
