@@ -1,20 +1,29 @@
+use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
 
 use axum::Router;
-use axum::body::Bytes;
+use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use axum::serve::ListenerExt;
-use serde_json::{Value, json};
+use futures::StreamExt;
 use tokio::sync::oneshot;
 
-use crate::wire::{self, Answer};
-use crate::{Call, Step};
+use crate::answer::{Answer, Manner, SpelledCall};
+use crate::request::Format;
+use crate::rules::{self, IssuedCalls};
+use crate::wire::{self, Stream};
+use crate::{Request, Step, errors};
+
+/// What usage reports until a window is set.
+const INPUT_TOKENS: usize = 1000;
+const BYTES_PER_TOKEN: usize = 4;
 
 /// Serves on loopback, from a thread of its own, until it is dropped.
 pub struct StubModel {
@@ -24,27 +33,40 @@ pub struct StubModel {
 }
 
 struct Shared {
-    script: Vec<Step>,
-    requests: Mutex<Vec<Request>>,
+    next_step: Box<dyn Fn(&Request) -> Step + Send + Sync>,
+    record: Mutex<Record>,
 }
 
-#[derive(Debug, Clone)]
-pub struct Request {
-    pub at: Instant,
-    pub key: String,
-    pub body: Value,
+#[derive(Default)]
+struct Record {
+    requests: Vec<Arc<Request>>,
+    violations: Vec<String>,
+    sent: Vec<(Instant, String)>,
+    issued: IssuedCalls,
+    window: Option<usize>,
 }
 
 impl StubModel {
     /// Port 0 picks a free one.
     pub fn start(script: Vec<Step>, port: u16) -> io::Result<Self> {
+        let used = AtomicUsize::new(0);
+        Self::serve(port, move |_| {
+            script.get(used.fetch_add(1, Ordering::Relaxed)).or(script.last()).cloned().unwrap_or(Step::Stall)
+        })
+    }
+
+    /// Asks the function instead of a script, for each request that is not refused.
+    pub fn answering(next_step: impl Fn(&Request) -> Step + Send + Sync + 'static) -> io::Result<Self> {
+        Self::serve(0, next_step)
+    }
+
+    fn serve(port: u16, next_step: impl Fn(&Request) -> Step + Send + Sync + 'static) -> io::Result<Self> {
         let listener = std::net::TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         listener.set_nonblocking(true)?;
         let address = listener.local_addr()?;
-        let shared = Arc::new(Shared { script, requests: Mutex::default() });
-        let routes = ["/v1/chat/completions", "/v1/messages", "/chat/completions"].into_iter();
-        let app = routes.fold(Router::new(), |app, path| app.route(path, post(respond)));
-        let app = app.layer(DefaultBodyLimit::disable()).with_state(shared.clone());
+        let shared = Arc::new(Shared { next_step: Box::new(next_step), record: Mutex::default() });
+        let routes = Router::new().fallback(post(respond).fallback(StatusCode::NOT_FOUND));
+        let app = routes.layer(DefaultBodyLimit::disable()).with_state(shared.clone());
 
         let (stop, stopped) = oneshot::channel();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -70,84 +92,85 @@ impl StubModel {
         format!("http://{}", self.address)
     }
 
+    /// From now on a request's input tokens are a quarter of its bytes, and one with more than these is refused.
+    pub fn set_window(&self, tokens: usize) {
+        self.shared.record().window = Some(tokens);
+    }
+
+    /// The refused ones too.
     pub fn requests(&self) -> Vec<Request> {
-        self.shared.requests.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        let requests = self.shared.record().requests.clone();
+        requests.into_iter().map(Arc::unwrap_or_clone).collect()
+    }
+
+    /// Why requests were refused as malformed. Being too long for the window is not among the reasons.
+    pub fn violations(&self) -> Vec<String> {
+        self.shared.record().violations.clone()
+    }
+
+    /// Each event of the slow steps as it is on the wire, and when it was written.
+    pub fn sent(&self) -> Vec<(Instant, String)> {
+        self.shared.record().sent.clone()
     }
 }
 
-impl Request {
-    pub fn tool_names(&self) -> Vec<&str> {
-        let tools = self.body["tools"].as_array().into_iter().flatten();
-        tools.filter_map(|tool| tool["name"].as_str().or(tool["function"]["name"].as_str())).collect()
-    }
-
-    /// The text of the newest message: a prompt, or tool results.
-    pub fn last_text(&self) -> String {
-        fn text_of(content: &Value) -> String {
-            match content {
-                Value::String(text) => text.clone(),
-                Value::Array(parts) => parts.iter().map(text_of).collect(),
-                Value::Object(part) => part.get("text").or(part.get("content")).map(text_of).unwrap_or_default(),
-                _ => String::new(),
-            }
-        }
-        self.body["messages"].as_array().and_then(|messages| messages.last()).map(text_of).unwrap_or_default()
+impl Shared {
+    fn record(&self) -> MutexGuard<'_, Record> {
+        self.record.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 async fn respond(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {
-    let key = ["x-api-key", "authorization"].into_iter().find_map(|name| headers.get(name)?.to_str().ok());
-    let key = key.unwrap_or_default().trim_start_matches("Bearer ").to_owned();
-    let request = Request { at: Instant::now(), key, body: serde_json::from_slice(&body).unwrap_or_default() };
-    let number = {
-        let mut requests = shared.requests.lock().unwrap_or_else(PoisonError::into_inner);
-        requests.push(request.clone());
-        requests.len() - 1
+    let Some(format) = Format::served_at(uri.path()) else { return StatusCode::NOT_FOUND.into_response() };
+    let request = Arc::new(Request::read(&uri, &headers, &body));
+    let (number, window) = {
+        let mut record = shared.record();
+        record.requests.push(request.clone());
+        if let Err(reason) = rules::check(format, &request, &headers, &record.issued) {
+            record.violations.push(reason.clone());
+            return errors::reject(format, 400, &reason);
+        }
+        (record.requests.len() - 1, record.window)
     };
-
-    let (step, whole) = match shared.script.get(number).or(shared.script.last()).unwrap_or(&Step::Stall) {
-        Step::Cut(step) => (&**step, false),
-        step => (step, true),
-    };
-    let (text, calls) = match step {
-        Step::Say(text) | Step::Stop { text, .. } => (text, &[][..]),
-        Step::Call { text, calls } => (text, &calls[..]),
-        Step::Fail { status, retry_after } => return failure(*status, *retry_after, &request.key),
-        Step::Stall | Step::Cut(_) => return std::future::pending().await,
-    };
-    let answer = Answer {
-        model: request.body["model"].as_str().unwrap_or_default(),
-        text,
-        reason: if let Step::Stop { reason, .. } = step { Some(reason) } else { None },
-        calls: calls
-            .iter()
-            .enumerate()
-            .map(|(index, call)| spell(call, format!("call_{number}_{index}"), &request))
-            .collect(),
-    };
-    let mut events =
-        if uri.path().ends_with("/messages") { wire::anthropic(&answer) } else { wire::openai_chat(&answer) };
-    if !whole {
-        // In both formats this loses the last piece of content and all that follows it.
-        events.truncate(events.len().saturating_sub(4));
+    let input_tokens = window.map_or(INPUT_TOKENS, |_| request.bytes / BYTES_PER_TOKEN);
+    if let Some(window) = window.filter(|window| input_tokens > *window) {
+        let overflow = errors::overflow(format, input_tokens, window);
+        return match format {
+            Format::Responses => send(wire::failed_response(&request, &overflow["error"]), None, shared),
+            _ => errors::respond(400, overflow),
+        };
     }
-    ([(header::CONTENT_TYPE, "text/event-stream")], events.concat()).into_response()
-}
 
-fn spell(call: &Call, id: String, request: &Request) -> (String, String, String) {
-    let name = if call.name == "run_command" && request.tool_names().contains(&"bash") { "bash" } else { &call.name };
-    (id, name.to_owned(), call.arguments.as_str().map_or_else(|| call.arguments.to_string(), str::to_owned))
-}
-
-fn failure(status: u16, retry_after: Option<u32>, key: &str) -> Response {
-    let kind = match status {
-        401 => "authentication_error",
-        429 => "rate_limit_error",
-        500.. => "api_error",
-        _ => "invalid_request_error",
+    let step = (shared.next_step)(&request);
+    let (manner, step) = Manner::of(&step);
+    let (text, reason, calls) = match step {
+        Step::Say(text) => (text, None, &[][..]),
+        Step::Stop { text, reason } => (text, Some(reason.as_str()), &[][..]),
+        Step::Call { text, calls } => (text, None, &calls[..]),
+        Step::Fail { status, retry_after } => return errors::scripted(format, *status, *retry_after, &request.key),
+        Step::Reject { status, message } => return errors::reject(format, *status, message),
+        Step::Stall | Step::Cut(_) | Step::With(..) => return std::future::pending().await,
     };
-    let body =
-        json!({"type": "error", "error": {"type": kind, "message": format!("scripted {kind} for the key {key}")}});
-    let wait = retry_after.map(|seconds| [(header::RETRY_AFTER, seconds.to_string())]);
-    (StatusCode::from_u16(status).unwrap_or(StatusCode::BAD_REQUEST), wait, axum::Json(body)).into_response()
+    let calls = calls.iter().enumerate();
+    let calls = calls.map(|(index, call)| SpelledCall::new(call, format!("call_{number}_{index}"), &request)).collect();
+    let input_tokens = input_tokens.max(manner.cached_tokens);
+    let answer = Answer { request: &request, number, manner, text, reason, calls, input_tokens };
+    if format == Format::Gemini {
+        shared.record().issued.note(&answer);
+    }
+    send(wire::stream(format, &answer), answer.manner.pause, shared)
+}
+
+fn send(stream: Stream, pause: Option<Duration>, shared: Arc<Shared>) -> Response {
+    let content_type = [(header::CONTENT_TYPE, stream.content_type)];
+    let Some(pause) = pause else { return (content_type, stream.events.concat()).into_response() };
+    let paced = futures::stream::iter(stream.events).then(move |event| {
+        let shared = shared.clone();
+        async move {
+            tokio::time::sleep(pause).await;
+            shared.record().sent.push((Instant::now(), event.clone()));
+            Ok::<_, Infallible>(event)
+        }
+    });
+    (content_type, Body::from_stream(paced)).into_response()
 }
