@@ -12,6 +12,8 @@ use crate::{Grep, Hit, IndexError, Match, Page, Refreshed, Symbol, grep, map, sy
 
 /// A smaller tree is walked in a few milliseconds, which needs no watcher and misses nothing.
 const MANY_FILES: usize = 5_000;
+/// 96 MB. Otherwise a long-lived process would end up with all of a large index counted as its memory.
+const MOST_MAPPED_PAGES: usize = 24 << 10;
 
 /// The index of one workspace. Any number of threads and processes may use it at once.
 ///
@@ -145,7 +147,11 @@ impl Index {
     fn ask<T>(&self, query: impl FnOnce(&Snapshot, &Workspace) -> T) -> Result<T, IndexError> {
         let workspace = Workspace::open(&self.root)?;
         let (snapshot, _) = self.update(&workspace)?;
-        Ok(query(&snapshot, &workspace.showing(self.may_show.clone())))
+        let answer = query(&snapshot, &workspace.showing(self.may_show.clone()));
+        if mapped_pages().is_some_and(|pages| pages > MOST_MAPPED_PAGES) {
+            snapshot.segments.iter().for_each(|segment| segment.release());
+        }
+        Ok(answer)
     }
 
     fn update(&self, workspace: &Workspace) -> Result<(Arc<Snapshot>, Refreshed), IndexError> {
@@ -170,6 +176,11 @@ impl Index {
     fn updating(&self) -> MutexGuard<'_, Updating> {
         self.updating.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// How much of the files that this process has mapped is resident.
+fn mapped_pages() -> Option<usize> {
+    std::fs::read_to_string("/proc/self/statm").ok()?.split(' ').nth(2)?.parse().ok()
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, pod_read_unaligned};
-use memmap2::Mmap;
+use memmap2::{Mmap, UncheckedAdvice};
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 use super::replace_file;
@@ -108,6 +108,12 @@ impl Segment {
             || file.metadata().and_then(|found| found.modified()).is_ok_and(|time| time == seal(header.checksum));
         let is_whole = end == map.len() && (body.len() > LARGE && is_sealed() || xxh3_64(body) == header.checksum);
         is_whole.then_some(Self { id, map, sections })
+    }
+
+    /// Leaves its pages to the system's cache, from which they come back when they are next read.
+    pub fn release(&self) {
+        // SAFETY: the mapping is shared and read-only, so its pages read the same afterwards.
+        let _ = unsafe { self.map.unchecked_advise(UncheckedAdvice::DontNeed) };
     }
 
     pub fn documents(&self) -> &[Document] {
