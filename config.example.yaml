@@ -15,6 +15,7 @@ providers:
     type: native
     api: anthropic
     api_key_env: ANTHROPIC_API_KEY
+    effort: high                          # how hard the model thinks
 
   # Our own loop on a local model.
   local:
@@ -22,6 +23,7 @@ providers:
     api: openai-chat
     base_url: http://localhost:11434/v1
     model: qwen3-coder
+    context_window: 32768
 
 # The first match wins. `use` is in order of preference, and nothing outside it is tried.
 routes:
@@ -33,6 +35,11 @@ routes:
     use: [anthropic, copilot]
 
 on_quota: next                            # or wait, fail
+
+# More tools, for every provider. A call is asked about until a rule such as "mcp:wiki/*" allows it.
+mcp_servers:
+  # schema: {command: python3 ~/tools/schema_server.py}
+  # wiki: {url: "https://wiki.example.com/mcp", api_key_env: WIKI_TOKEN}
 
 policy:
   allow: ["just *", "edit:.github/workflows/*"]
@@ -60,3 +67,6 @@ verify:
 background: {grace: 2s, wait: 10m, kill_after: 5s}
 
 limits: {time: 1h, turns: 200, usd: 10}
+
+index:
+  # model: sentence-transformers/all-MiniLM-L6-v2      # search by meaning too

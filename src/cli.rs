@@ -7,10 +7,14 @@ use clap::{ArgAction, Args, Parser, Subcommand};
 
 /// One harness for coding agents: shared tools, policy and sandbox, and the project's checks decide.
 #[derive(Parser)]
-#[command(name = "shiftboss", version, after_help = "Start with `shiftboss demo`, which needs no account.")]
+#[command(
+    name = "shiftboss",
+    version,
+    after_help = "Without a command, at a terminal, it starts a chat. Try `shiftboss demo` first, which needs no account."
+)]
 pub struct Cli {
     #[command(subcommand)]
-    pub command: Command,
+    pub command: Option<Command>,
     #[command(flatten)]
     pub options: Options,
 }
@@ -35,7 +39,19 @@ pub struct Options {
 #[derive(Subcommand)]
 pub enum Command {
     /// Give a task to an agent, and let the project's checks judge the work
-    Run(RunArgs),
+    Run {
+        /// What to do. Read from stdin when omitted or `-`
+        task: Option<String>,
+        #[command(flatten)]
+        how: RunArgs,
+    },
+    /// Talk with an agent, under the same policy, sandbox and checks
+    Chat {
+        /// The first message
+        message: Option<String>,
+        #[command(flatten)]
+        how: RunArgs,
+    },
     /// Fix a sample project's failing test, with a scripted model
     Demo {
         /// Use this real provider instead of the scripted model
@@ -91,10 +107,8 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct RunArgs {
-    /// What to do. Read from stdin when omitted or `-`
-    pub task: Option<String>,
     /// Use these providers, in order of preference, instead of the routes
     #[arg(long, value_name = "NAME[,NAME...]", value_delimiter = ',')]
     pub provider: Vec<String>,
@@ -110,6 +124,9 @@ pub struct RunArgs {
     /// Ask a question: the workspace cannot be written, and no checks run
     #[arg(long)]
     pub read_only: bool,
+    /// Have the agent make a plan without changing anything, and carry it out once you approve
+    #[arg(long, conflicts_with = "read_only")]
+    pub plan: bool,
     /// The task is meant to change existing tests
     #[arg(long)]
     pub tests_may_change: bool,

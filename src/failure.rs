@@ -7,7 +7,7 @@ use shiftboss_core::{Hinted, Scrubber};
 use crate::render::style::{self, paint};
 
 /// Whatever stops a command before it has a result.
-const BAD_USAGE: u8 = 2;
+pub const BAD_USAGE: u8 = 2;
 
 pub struct Failure {
     message: String,

@@ -7,6 +7,7 @@ mod failure;
 mod logging;
 mod registry;
 mod render;
+mod signals;
 mod surroundings;
 
 use std::process::ExitCode;

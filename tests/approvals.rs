@@ -2,37 +2,8 @@
 
 use shiftboss_stubs::Step;
 
-use crate::support::{Rig, assert_contains, done, wait_until, write};
-
-struct Terminal<'a>(&'a Rig);
-
-impl<'a> Terminal<'a> {
-    fn open(rig: &'a Rig) -> Self {
-        let terminal = Self(rig);
-        terminal.tmux(&format!("new-session -d -x 200 -y 200 '{:?} run x; echo exit=$?; sleep 60'", rig.binary));
-        terminal
-    }
-
-    fn tmux(&self, arguments: &str) -> String {
-        self.0.sh(&format!("tmux -S ../tmux {arguments}"))
-    }
-
-    fn screen(&self) -> String {
-        self.tmux("capture-pane -pJ")
-    }
-
-    /// Answers the question with this number, from 1.
-    fn answer(&self, number: usize, keys: &str) {
-        wait_until("it asks", || self.screen().matches("[y] once").count() == number);
-        self.tmux(&format!("send-keys '{keys}' Enter"));
-    }
-}
-
-impl Drop for Terminal<'_> {
-    fn drop(&mut self) {
-        self.tmux("kill-server");
-    }
-}
+use crate::support::terminal::Terminal;
+use crate::support::{Rig, assert_contains, done, fix, write};
 
 #[test]
 fn an_ask_shows_the_command_or_diff_and_each_answer_holds_as_long_as_it_says() {
@@ -43,11 +14,11 @@ fn an_ask_shows_the_command_or_diff_and_each_answer_holds_as_long_as_it_says() {
     for name in ["once", "twice", "always"] {
         rig.write(format!("{name}.sh"), &format!("echo {name} >> log\n"));
     }
-    let terminal = Terminal::open(&rig);
+    let terminal = Terminal::open(&rig, "run x", 200);
     for (number, keys) in ["y", "n use the Makefile", "r", "a", "n"].into_iter().enumerate() {
         terminal.answer(number + 1, keys);
     }
-    wait_until("the run ends", || terminal.screen().contains("exit="));
+    terminal.wait_for("exit=");
     assert_contains(&terminal.screen(), "+export A=1");
     assert_contains(&rig.told(2), "the user said no: use the Makefile");
     assert_eq!((rig.read("log").as_str(), rig.has(".envrc")), ("once\ntwice\ntwice\nalways\nalways\n", false));
@@ -60,8 +31,36 @@ fn an_ask_shows_the_command_or_diff_and_each_answer_holds_as_long_as_it_says() {
 fn ctrl_c_at_a_question_is_a_no() {
     let rig = Rig::native([Step::command("sh once.sh")]);
     rig.write("once.sh", "touch ran\n");
-    let terminal = Terminal::open(&rig);
+    let terminal = Terminal::open(&rig, "run x", 200);
     terminal.answer(1, "C-c");
-    wait_until("the run ends", || terminal.screen().contains("exit=130"));
+    terminal.wait_for("exit=130");
     assert!(!rig.has("ran"));
+}
+
+#[test]
+fn a_plan_changes_nothing_until_it_is_approved() {
+    let tries = [fix(), Step::command("echo 42 > answer.txt")];
+    let rig = Rig::native([&tries[..], &[Step::say("Plan one."), Step::say("Plan two."), fix(), done()]].concat());
+    let terminal = Terminal::open(&rig, "run --plan x", 200);
+    terminal.answer(1, "n keep it short");
+    terminal.wait_for("Plan two.");
+    assert_contains(&rig.told(1), "until the plan is approved");
+    assert_contains(&rig.told(3), "keep it short");
+    assert_eq!(rig.read("answer.txt"), "the answer is 41\n");
+    terminal.answer(2, "y");
+    assert_contains(&terminal.wait_for("exit=0"), "verified:");
+
+    let rig = Rig::native([&tries[..], &[Step::say("The plan.")]].concat());
+    let result = rig.run(&["--plan"]).ended("unchanged");
+    assert_eq!((result["answer"].as_str(), rig.read("answer.txt").as_str()), (Some("The plan."), "the answer is 41\n"));
+}
+
+#[test]
+fn a_stuck_agent_gets_the_user_s_advice_or_is_stopped() {
+    let rig = Rig::native([Step::command("echo again")]);
+    let terminal = Terminal::open(&rig, "run x", 200);
+    terminal.answer(1, "n read the manual");
+    terminal.answer(2, "n");
+    assert_contains(&terminal.wait_for("exit=1"), "failed: the agent is stuck");
+    assert_contains(&rig.told(4), "The user says: read the manual");
 }

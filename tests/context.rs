@@ -26,7 +26,7 @@ fn the_map_and_the_excerpts_are_sized_to_the_window() {
         rig.run(&[]);
         rig.told(0)
     };
-    let (small, large) = (first_prompt("context_window: 16000, "), first_prompt(""));
+    let (small, large) = (first_prompt("context_window: 16000, "), first_prompt("context_window: 200000, "));
     for prompt in [&small, &large] {
         assert_contains(prompt, "<map>\n");
         assert_contains(prompt, "<excerpt file=\"app/module_");

@@ -38,8 +38,8 @@ fn the_model_gets_our_tools_and_no_others(agent: Agent) {
     let mut names: Vec<&str> =
         request.tool_names().into_iter().map(|name| if name == "bash" { "run_command" } else { name }).collect();
     names.sort_unstable();
-    let expected = "apply_patch edit_file find_definition find_references grep list_files outline poll_command read_file repo_map \
-                    run_command run_tests search stop_command write_file";
+    let expected = "apply_patch edit_file find_definition find_references grep list_files outline poll_command read_file read_log \
+                    repo_map run_command run_tests search stop_command write_file";
     assert_eq!(names.join(" "), expected);
 }
 
@@ -247,6 +247,26 @@ fn a_rate_limit_that_lasts_is_unavailable(agent: Agent) {
     assert!(outcome.events("turn_started").len() == 1 && rig.requests().len() <= 6, "{}", rig.requests().len());
 }
 
+fn a_repeated_call_is_warned_of_and_then_ends_the_run(agent: Agent) {
+    let rig = Rig::new(agent, [Step::command("echo again")]);
+    assert_contains(&rig.run(&[]).explained("failed"), "stuck: `run_command` was called 4 times");
+    assert_contains(&rig.told(3), "Once more, and you are stopped");
+}
+
+fn a_chat_remembers_and_checks_only_what_changes(agent: Agent) {
+    let rig = Rig::new(agent, [Step::say("It says 41."), fix(), done(), Step::command("ls"), Step::say("Welcome.")]);
+    let outcome =
+        Outcome::of(rig.start_with_input(&["chat", "--json"], b"What is in @answer.txt?\nFix it.\r\nThanks.\n"));
+    assert_eq!(outcome.ended("verified")["files"], json!(["answer.txt"]));
+    let statuses: Vec<_> = outcome.events("answered").iter().map(|event| event["status"].clone()).collect();
+    assert_eq!(
+        (statuses, outcome.events("check_started").len()),
+        (["unchanged", "verified", "unchanged"].map(|status| json!(status)).into(), 1)
+    );
+    assert_contains(&rig.told(0), "<file path=\"answer.txt\">\n1\tthe answer is 41");
+    assert_contains(&rig.requests()[3].body.to_string(), "It says 41.");
+}
+
 macro_rules! contract {
     ($name:ident, $agent:expr) => {
         contract!($name, $agent,
@@ -267,6 +287,8 @@ macro_rules! contract {
             ctrl_c_stops_everything_and_keeps_the_work
             nothing_outlives_a_killed_run
             each_limit_stops_the_run
+            a_repeated_call_is_warned_of_and_then_ends_the_run
+            a_chat_remembers_and_checks_only_what_changes
             a_server_error_is_retried_and_a_cut_call_never_runs
             a_rate_limit_that_lasts_is_unavailable
         );
@@ -281,5 +303,7 @@ macro_rules! contract {
 
 contract!(native_chat, Agent::NativeChat);
 contract!(native_anthropic, Agent::NativeAnthropic);
+contract!(native_responses, Agent::NativeResponses);
+contract!(native_gemini, Agent::NativeGemini);
 #[cfg(feature = "full-suite")]
 contract!(copilot, Agent::Copilot);

@@ -6,6 +6,8 @@ mod cli;
 mod context;
 mod contract;
 mod copilot;
+mod editing;
+mod long_tasks;
 mod native;
 mod results;
 mod secrets;
@@ -15,13 +17,21 @@ mod verdicts;
 #[cfg(feature = "full-suite")]
 mod approvals;
 #[cfg(feature = "full-suite")]
+mod chat;
+#[cfg(feature = "full-suite")]
 mod copilot_accounts;
+#[cfg(feature = "full-suite")]
+mod feedback;
 #[cfg(feature = "full-suite")]
 mod languages;
 #[cfg(feature = "full-suite")]
 mod mcp;
 #[cfg(feature = "full-suite")]
+mod mcp_servers;
+#[cfg(feature = "full-suite")]
 mod real_project;
+#[cfg(feature = "full-suite")]
+mod real_server;
 #[cfg(feature = "full-suite")]
 mod sandbox;
 

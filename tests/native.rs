@@ -3,7 +3,7 @@
 use serde_json::json;
 use shiftboss_stubs::Step;
 
-use crate::support::{Agent, KEY, Rig, assert_contains, done, fix};
+use crate::support::{Agent, FORMATS, KEY, Rig, assert_contains, done, fix, read};
 
 #[test]
 fn a_refused_key_and_a_long_wait_are_not_retried() {
@@ -31,12 +31,108 @@ fn malformed_arguments_are_never_run_nor_sent_back() {
 }
 
 #[test]
-fn anthropic_is_asked_to_cache_the_conversation_so_far() {
-    let rig = Rig::new(Agent::NativeAnthropic, [fix(), done()]);
+fn anthropic_is_asked_to_cache_the_instructions_and_the_conversation_so_far() {
+    let rig = Rig::new(Agent::NativeAnthropic, [read("answer.txt"), fix(), done()]);
     rig.run(&[]).ended("verified");
-    let messages = &rig.requests()[1].body["messages"];
-    assert_eq!(messages.to_string().matches("cache_control").count(), 1);
-    assert_eq!(messages[2]["content"][0]["cache_control"]["type"], "ephemeral");
+    let body = &rig.requests()[2].body;
+    let marked = [&body["system"][0], &body["messages"][2]["content"][0], &body["messages"][4]["content"][0]];
+    assert!(marked.iter().all(|block| block["cache_control"]["type"] == "ephemeral"));
+    assert_eq!(body.to_string().matches("cache_control").count(), 3);
+}
+
+#[test]
+fn in_every_format_thinking_goes_back_on_an_unchanged_prefix_and_cached_tokens_cost_less() {
+    for format in FORMATS {
+        let looks =
+            Step::calls(vec![("read_file", json!({"path": "answer.txt"})), ("grep", json!({"pattern": "expected"}))]);
+        let rig = Rig::new(
+            format,
+            [looks.thinking("first").saying("Looking."), fix().thinking("second").cached(600), done()],
+        );
+        let result = rig.run(&[]).ended("verified");
+        assert_eq!(
+            (&result["usage"]["input_tokens"], &result["usage"]["cache_read_tokens"]),
+            (&json!(3000), &json!(600)),
+            "{format:?}"
+        );
+        assert!((result["cost_usd"].as_f64().unwrap() - 0.0063).abs() < 1e-9, "{format:?}: {result}");
+
+        let requests = rig.requests();
+        assert!(requests[0].bytes < 8000, "{format:?}: the first request has {} bytes", requests[0].bytes);
+        let [second, third] =
+            [1, 2].map(|at| requests[at].body.to_string().replace(r#","cache_control":{"type":"ephemeral"}"#, ""));
+        assert!(third.starts_with(second.trim_end_matches([']', '}'])), "{format:?}:\n{second}\n{third}");
+        let signed = ["reasoning_content", "signature\":", "encrypted_content\":", "thoughtSignature"][format as usize];
+        assert_eq!(third.matches(signed).count(), 2, "{format:?}: {third}");
+        assert!(second.find("1\\tthe answer is 41").unwrap() < second.find("check.sh:1:").unwrap());
+    }
+}
+
+#[test]
+fn in_every_format_a_call_at_the_output_limit_or_before_an_error_never_runs() {
+    for format in FORMATS {
+        let rig = Rig::new(
+            format,
+            [Step::command("touch cut").truncated(), Step::command("touch erred").erring(), fix(), done()],
+        );
+        assert_eq!(rig.run(&[]).ended("verified")["files"], json!(["answer.txt"]), "{format:?}");
+        assert_contains(&rig.told(1), "nothing was run");
+    }
+}
+
+#[test]
+fn in_every_format_a_named_wait_is_kept_and_a_long_one_is_a_quota() {
+    for format in FORMATS {
+        let wait = |seconds| Step::Fail { status: 429, retry_after: Some(seconds) };
+        let rig = Rig::new(format, [wait(2), wait(61)]);
+        assert_contains(&rig.run(&[]).explained("unavailable"), "try again after");
+        let [first, second] = &rig.requests()[..] else { panic!("{format:?} was not asked twice") };
+        assert!((second.at - first.at).as_secs() >= 2, "{format:?}");
+    }
+}
+
+#[test]
+fn effort_the_output_limit_and_a_price_can_be_set() {
+    let places = [
+        ["/reasoning_effort", "/max_tokens"],
+        ["/output_config/effort", "/max_tokens"],
+        ["/reasoning/effort", "/max_output_tokens"],
+        ["/generationConfig/thinkingConfig/thinkingLevel", "/generationConfig/maxOutputTokens"],
+    ];
+    for (format, places) in FORMATS.into_iter().zip(places) {
+        let mut rig = Rig::new(format, [done()]);
+        rig.set_provider(format, "effort: High, max_output_tokens: 900, price: {input: 1000, output: $20000}");
+        assert_eq!(rig.run(&["--read-only", "--model", "qwen3-max"]).ended("unchanged")["cost_usd"], json!(2.0));
+        let request = &rig.requests()[0];
+        assert_eq!(
+            places.map(|place| request.body.pointer(place).unwrap().to_string().to_lowercase()),
+            ["\"high\"", "900"]
+        );
+        assert_eq!(request.model(), "qwen3-max");
+    }
+}
+
+#[test]
+fn a_model_without_tools_asks_and_edits_in_plain_text() {
+    let block = |old| {
+        Step::say(format!(
+            "Like so:\n\nanswer.txt\n```\n<<<<<<< SEARCH\nthe answer is {old}\n=======\nthe answer is 42\n>>>>>>> REPLACE\n```"
+        ))
+    };
+    let rig = Rig::native([
+        Step::reject(400, "gemma does not support tools"),
+        Step::say("READ answer.txt"),
+        block(40),
+        block(41),
+    ]);
+    rig.run(&[]).ended("verified");
+    assert!(rig.requests()[1].tool_names().is_empty());
+    assert_contains(&rig.told(2), "1\tthe answer is 41");
+    assert_contains(&rig.told(3), "was not found");
+
+    // Blocks from a model that ignores its tools are edits. From one that uses them, they only tell of one.
+    Rig::native([block(41)]).run(&[]).ended("verified");
+    Rig::native([read("answer.txt"), block(41)]).run(&[]).ended("failed");
 }
 
 #[test]

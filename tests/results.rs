@@ -10,7 +10,8 @@ fn the_journal_holds_what_was_printed() {
     let rig = Rig::native([Step::command("sudo true"), fix(), done()]);
     let outcome = rig.run(&[]);
     let id = outcome.ended("verified")["run"].as_str().unwrap().to_owned();
-    let printed: Vec<_> = outcome.objects().into_iter().filter(|event| event["type"] != "text_delta").collect();
+    let printed: Vec<_> =
+        outcome.objects().into_iter().filter(|event| !event["type"].as_str().unwrap().ends_with("_delta")).collect();
     assert_eq!(rig.shiftboss(&["--json", "show", &id[..4], "--events"]).objects(), printed);
 
     let shown = rig.shiftboss(&["show", &id]).stdout;

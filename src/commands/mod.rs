@@ -1,5 +1,6 @@
 //! One module for each group of commands. Each returns the exit code.
 
+mod chat;
 mod demo;
 mod doctor;
 mod exec;
@@ -8,10 +9,12 @@ mod results;
 mod run;
 mod settings;
 
+use std::io::{self, IsTerminal};
+
 use clap::CommandFactory;
 use shiftboss_core::Scrubber;
 
-use crate::cli::{Cli, Command, ConfigCommand, PolicyCommand};
+use crate::cli::{Cli, Command, ConfigCommand, PolicyCommand, RunArgs};
 use crate::failure::Failure;
 use crate::render::style;
 use crate::surroundings::Surroundings;
@@ -20,8 +23,16 @@ type Outcome = Result<u8, Failure>;
 
 pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Outcome {
     let here = || Surroundings::find(&options, scrubber);
+    let Some(command) = command else {
+        if io::stdin().is_terminal() && io::stdout().is_terminal() {
+            return chat::chat(&here()?, None, RunArgs::default()).await;
+        }
+        style::say(Cli::command().render_help().ansi());
+        return Ok(crate::failure::BAD_USAGE);
+    };
     match command {
-        Command::Run(arguments) => run::run(&here()?, arguments).await,
+        Command::Run { task, how } => run::run(&here()?, task, how).await,
+        Command::Chat { message, how } => chat::chat(&here()?, message, how).await,
         Command::Demo { provider, model } => demo::demo(&options, scrubber, provider, model).await,
         Command::List { limit, all } => results::list(&here()?, (!all).then_some(limit)),
         Command::Show { run, events } => results::show(&here()?, &run.run, events),

@@ -1,6 +1,8 @@
 //! Everything that is printed. Data goes to stdout and the rest to stderr.
 
+mod markdown;
 pub mod meter;
 pub mod progress;
+pub mod screen;
 pub mod style;
 pub mod summary;

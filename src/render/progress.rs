@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 use shiftboss_core::text::{count, headline};
-use shiftboss_core::{BackgroundState, CheckOutcome, CheckReport, Decision, Event, TurnKind};
+use shiftboss_core::{BackgroundState, CheckOutcome, CheckReport, Decision, Event, Status, TurnKind};
 
 use super::style::{self, ACCENT, BAD, FAINT, GOOD, NOTE, PLAIN, STRONG, indented, paint};
 use super::summary;
@@ -27,14 +27,14 @@ impl Progress {
                 (self.streamed, self.mid_line) = (true, !text.ends_with('\n'));
                 return style::plain(text).into_owned();
             }
-            Event::Usage { .. } => return String::new(),
+            Event::Usage { .. } | Event::EditDelta { .. } => return String::new(),
             Event::Message { .. } if std::mem::take(&mut self.streamed) => String::new(),
             Event::Message { text } => indented(PLAIN, text, ""),
             Event::Decision { decision: Decision::Deny, reason, .. } => {
                 self.refused = true;
                 format!("  {} {}\n", paint(BAD, "refused:"), style::plain(reason))
             }
-            Event::ToolResult { .. } if std::mem::take(&mut self.refused) => String::new(),
+            Event::ToolResult { ok: false, .. } if std::mem::take(&mut self.refused) => String::new(),
             other => stateless(other),
         };
         if std::mem::take(&mut self.mid_line) { format!("\n{text}") } else { text }
@@ -56,9 +56,21 @@ fn stateless(event: &Event) -> String {
         Event::TurnStarted { kind: TurnKind::Repair, turn } => {
             labelled(NOTE, &format!("turn {turn}:"), "the failures go back for repair")
         }
+        Event::TurnStarted { kind: TurnKind::Plan, .. } => indented(FAINT, "planning; nothing can be changed yet", ""),
+        Event::UserMessage { text } => format!("\n{}", indented(STRONG, text, "› ")),
         Event::ToolCall { name, arguments, .. } => {
-            labelled(ACCENT, &format!("> {name}"), &headline(subject(arguments), 160))
+            let room = style::width().map_or(160, |width| width.saturating_sub(name.len() + 3).max(10));
+            labelled(ACCENT, &format!("> {name}"), &style::fitted(&headline(subject(arguments), 160), room))
         }
+        // An edit's first lines say what it did, which the diff has shown.
+        Event::ToolResult { ok: true, output, .. } if let Some(at) = output.find("\nNew findings of ") => {
+            indented(FAINT, &output[at + 1..].lines().take(FAILURE_LINES).collect::<Vec<_>>().join("\n"), "  ")
+        }
+        Event::ToolResult { ok: false, output, .. } if output.starts_with("Error: ") => indented(
+            FAINT,
+            &output.lines().take(2).map(|line| headline(line, 300)).collect::<Vec<_>>().join("\n"),
+            "  ",
+        ),
         Event::ToolResult { name, ok, output, .. } if !ok || name.starts_with("run_") => tail(output, OUTPUT_LINES),
         Event::Diff { patch, .. } => style::diff(patch, "  ", DIFF_LINES),
         Event::Background { state, processes } => {
@@ -74,7 +86,15 @@ fn stateless(event: &Event) -> String {
         Event::CheckFinished(report) if report.outcome == CheckOutcome::Passed => format!("  {}\n", outcome(report)),
         Event::CheckFinished(report) => format!("{}  {}\n", tail(&report.output, FAILURE_LINES), outcome(report)),
         Event::Notice { text } => labelled(NOTE, "note:", text),
-        Event::Result(result) => format!("\n{}{}", summary::verdict(result), summary::footer(result)),
+        Event::Answered { status: Status::Unchanged, hint: None, .. } => String::new(),
+        Event::Answered { status, reason, hint, .. } => summary::verdict(*status, reason, hint.as_deref()),
+        Event::Result(result) => {
+            format!(
+                "\n{}{}",
+                summary::verdict(result.status, &result.reason, result.hint.as_deref()),
+                summary::footer(result)
+            )
+        }
         _ => String::new(),
     }
 }
@@ -86,8 +106,9 @@ fn subject(arguments: &Value) -> &str {
 }
 
 fn tail(output: &str, most: usize) -> String {
+    let width = style::width().map_or(300, |width| width.saturating_sub(2).max(20));
     let mut lines: Vec<String> =
-        output.trim_end().lines().rev().take(most).map(|line| line.chars().take(300).collect()).collect();
+        output.trim_end().lines().rev().take(most).map(|line| style::fitted(line, width)).collect();
     lines.reverse();
     indented(FAINT, &lines.join("\n"), "  ")
 }

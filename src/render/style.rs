@@ -7,6 +7,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde::Serialize;
 use shiftboss_core::Status;
+use unicode_width::UnicodeWidthChar;
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
@@ -46,6 +47,22 @@ pub fn plain(text: &str) -> Cow<'_, str> {
     if text.contains(steers) { text.replace("\r\n", "\n").replace(steers, "\u{fffd}").into() } else { text.into() }
 }
 
+/// The terminal's, if stderr is one.
+pub fn width() -> Option<usize> {
+    terminal_size::terminal_size_of(io::stderr()).map(|(width, _)| width.0.into())
+}
+
+/// Harmless, and cut to so many columns.
+pub fn fitted(line: &str, width: usize) -> String {
+    let line = plain(&line[..line.floor_char_boundary(4 * width)]).replace('\t', "    ");
+    let mut columns = 0;
+    let cut = line.char_indices().find(|(_, letter)| {
+        columns += letter.width().unwrap_or_default();
+        columns >= width
+    });
+    cut.map_or_else(|| line.clone(), |(at, _)| format!("{}…", &line[..at]))
+}
+
 pub fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{}{style:#}", plain(&text.to_string()))
 }
@@ -58,7 +75,7 @@ pub fn indented(style: Style, text: &str, indent: &str) -> String {
 pub fn diff(patch: &str, indent: &str, most_lines: usize) -> String {
     let coloured = |line: &str| {
         let style = match line.as_bytes() {
-            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'd', ..] => STRONG,
+            [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'd', b'i', b'f', b'f', b' ', ..] => STRONG,
             [b'+', ..] => AnsiColor::Green.on_default(),
             [b'-', ..] => AnsiColor::Red.on_default(),
             [b'@', ..] => ACCENT,

@@ -1,7 +1,7 @@
 //! A run in a few lines.
 
 use shiftboss_core::text::{count, headline};
-use shiftboss_core::{Decision, Event, RunResult};
+use shiftboss_core::{Decision, Event, RunResult, Status, Usage};
 use shiftboss_store::Run;
 
 use super::progress::outcome;
@@ -9,10 +9,10 @@ use super::style::{self, FAINT, NOTE, PLAIN, STRONG, indented, paint};
 
 const MOST_LISTED: usize = 10;
 
-pub fn verdict(result: &RunResult) -> String {
-    let status = paint(style::of_status(result.status), format!("{}:", result.status));
-    let hint = result.hint.as_ref().map(|hint| format!("{} {}\n", paint(NOTE, "hint:"), style::plain(hint)));
-    format!("{status} {}\n{}", style::plain(&result.reason), hint.unwrap_or_default())
+pub fn verdict(status: Status, reason: &str, hint: Option<&str>) -> String {
+    let status = paint(style::of_status(status), format!("{status}:"));
+    let hint = hint.map(|hint| format!("{} {}\n", paint(NOTE, "hint:"), style::plain(hint)));
+    format!("{status} {}\n{}", style::plain(reason), hint.unwrap_or_default())
 }
 
 pub fn footer(result: &RunResult) -> String {
@@ -27,11 +27,20 @@ pub fn footer(result: &RunResult) -> String {
     indented(FAINT, &lines.join("\n"), "")
 }
 
+pub fn cost(usage: Usage, cost_usd: Option<f64>) -> String {
+    let cost = cost_usd.map_or("cost unknown".into(), |cost| format!("${cost:.4}"));
+    let cached =
+        if usage.cache_read_tokens > 0 { format!(" ({} cached)", usage.cache_read_tokens) } else { String::new() };
+    format!(
+        "{}, {} tokens in{cached}, {} out, {cost}",
+        count(usage.requests as usize, "request"),
+        usage.input_tokens,
+        usage.output_tokens
+    )
+}
+
 fn spending(result: &RunResult) -> String {
-    let usage = result.usage;
-    let cost = result.cost_usd.map_or("cost unknown".into(), |cost| format!("${cost:.4}"));
-    let (requests, time) = (count(usage.requests as usize, "request"), style::duration(result.duration_ms));
-    format!("{requests}, {} tokens in, {} out, {cost}, {time}", usage.input_tokens, usage.output_tokens)
+    format!("{}, {}", cost(result.usage, result.cost_usd), style::duration(result.duration_ms))
 }
 
 fn listed(items: &[String]) -> String {
@@ -115,5 +124,5 @@ pub fn explanation(run: &Run, events: &[Event]) -> String {
     } else {
         indented(FAINT, &format!("next: shiftboss diff {}", run.id), "")
     };
-    format!("{text}\n{}{next}", verdict(result))
+    format!("{text}\n{}{next}", verdict(result.status, &result.reason, result.hint.as_deref()))
 }

@@ -3,12 +3,14 @@ pub mod github;
 mod outcome;
 mod processes;
 mod rig;
+#[cfg(feature = "full-suite")]
+pub mod terminal;
 
 use std::path::PathBuf;
 
 pub use outcome::Outcome;
 pub use processes::{Marker, command_lines, wait_until};
-pub use rig::{Agent, KEY, Rig};
+pub use rig::{Agent, FORMATS, KEY, Rig};
 use serde_json::json;
 use shiftboss_stubs::Step;
 
@@ -23,6 +25,10 @@ pub fn edit(path: &str, old: &str, new: &str) -> Step {
 
 pub fn write(path: &str, content: &str) -> Step {
     Step::call("write_file", json!({"path": path, "content": content}))
+}
+
+pub fn read(path: &str) -> Step {
+    Step::call("read_file", json!({"path": path}))
 }
 
 pub fn done() -> Step {

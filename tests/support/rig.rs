@@ -18,10 +18,15 @@ pub const KEY: &str = "sk-made-up-0123456789abcdef";
 pub enum Agent {
     NativeChat,
     NativeAnthropic,
+    NativeResponses,
+    NativeGemini,
     /// The real CLI, in own-model mode.
     #[cfg(feature = "full-suite")]
     Copilot,
 }
+
+pub const FORMATS: [Agent; 4] =
+    [Agent::NativeChat, Agent::NativeAnthropic, Agent::NativeResponses, Agent::NativeGemini];
 
 pub struct Rig {
     _folder: tempfile::TempDir,
@@ -37,15 +42,26 @@ pub struct Rig {
     settings: BTreeMap<&'static str, String>,
 }
 
+/// The stub refuses what the vendors would, and no test means to send any such request.
+impl Drop for Rig {
+    fn drop(&mut self) {
+        assert!(std::thread::panicking() || self.model.violations().is_empty(), "{:?}", self.model.violations());
+    }
+}
+
 impl Rig {
     pub fn new(agent: Agent, script: impl Into<Vec<Step>>) -> Self {
+        Self::with_model(agent, StubModel::start(script.into(), 0).unwrap())
+    }
+
+    pub fn with_model(agent: Agent, model: StubModel) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let root = folder.path().canonicalize().unwrap();
         let (home, workspace) = (root.join("home"), root.join("my project"));
         let env = [("HOME", home.as_os_str()), ("PATH", "/usr/bin:/bin".as_ref()), ("MODEL_KEY", KEY.as_ref())];
         let mut rig = Self {
             env: env.into_iter().map(|(name, value)| (name.to_owned(), value.to_owned())).collect(),
-            model: StubModel::start(script.into(), 0).unwrap(),
+            model,
             binary: env!("CARGO_BIN_EXE_shiftboss").into(),
             user: None,
             settings: BTreeMap::new(),
@@ -74,10 +90,17 @@ impl Rig {
         let particular = match agent {
             Agent::NativeChat => format!("type: native, api: openai-chat, base_url: '{url}/v1'"),
             Agent::NativeAnthropic => format!("type: native, api: anthropic, base_url: '{url}'"),
+            Agent::NativeResponses => format!("type: native, api: openai-responses, base_url: '{url}/v1'"),
+            Agent::NativeGemini => format!("type: native, api: gemini, base_url: '{url}'"),
             #[cfg(feature = "full-suite")]
             Agent::Copilot => format!("type: copilot, base_url: '{url}/v1', binary: {:?}", self.real_copilot()),
         };
         format!("{{{particular}, model: gpt-4.1, api_key_env: MODEL_KEY}}")
+    }
+
+    /// Gives the provider more keys, written as in a flow mapping.
+    pub fn set_provider(&mut self, agent: Agent, keys: &str) {
+        self.set("providers", &format!("{{agent: {}, {keys}}}}}", self.provider_entry(agent).trim_end_matches('}')));
     }
 
     /// npm's launcher. All rigs share one cache, so that the CLI unpacks itself once.

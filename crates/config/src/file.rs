@@ -27,6 +27,8 @@ pub struct File {
     pub routes: Option<Vec<Spanned<RouteEntry>>>,
     /// What to do when a provider is out of quota. Default: next.
     pub on_quota: Optional<OnQuota>,
+    /// Servers of more tools, by name, for every provider. The policy is asked before each call.
+    pub mcp_servers: Option<Entries<Option<McpEntry>>>,
     /// What agents may do without asking.
     pub policy: Option<PolicyEntry>,
     /// What commands can see and reach.
@@ -64,12 +66,54 @@ pub struct ProviderEntry {
     pub env: ListOr<Variable, Entries<Optional<String>>>,
     /// More hosts that the program may reach.
     pub hosts: List<HostPattern>,
-    /// How many tokens the model takes, which sizes the first prompt. Default: the model's published window, or 128000.
+    /// How many tokens of the model's window to use. Default: its published window up to 200000, or else 128000.
     pub context_window: Optional<NonZeroU32>,
+    /// Native only: the longest answer, in tokens. Default: the server's, or 32000 for Anthropic.
+    pub max_output_tokens: Optional<NonZeroU32>,
+    /// Native only: how hard the model thinks, in its vendor's word, such as low or high. Default: the vendor's.
+    pub effort: Optional<String>,
+    /// Native only: false asks the model for SEARCH/REPLACE blocks instead of tool calls. Default: true.
+    pub tool_calling: Optional<bool>,
+    /// Dollars for a million tokens, instead of the list price.
+    pub price: Option<PriceEntry>,
     /// How many runs may use this provider at once, across processes. Default: no limit.
     pub max_parallel: Optional<NonZeroU32>,
     /// Replaces the top-level `background` for this provider.
     pub background: Option<BackgroundEntry>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct PriceEntry {
+    /// For tokens that are sent.
+    pub input: Optional<Dollars>,
+    /// For tokens that the model writes.
+    pub output: Optional<Dollars>,
+    /// For those sent that the vendor had cached. Default: as `input`.
+    pub cache_read: Optional<Dollars>,
+    /// For those that it caches. Default: as `input`.
+    pub cache_write: Optional<Dollars>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct McpEntry {
+    /// A program that speaks MCP on stdin and stdout. It runs in a sandbox of its own.
+    pub command: List<String>,
+    /// More arguments for that program.
+    pub args: List<String>,
+    /// Variables for it: names to pass on, or `NAME: value` for values that are not secret.
+    pub env: ListOr<Variable, Entries<Optional<String>>>,
+    /// Hosts that it may reach.
+    pub hosts: List<HostPattern>,
+    /// More paths that it may read.
+    pub read: List<String>,
+    /// Instead of a program: the address of a server that speaks streamable HTTP.
+    pub url: Optional<Url>,
+    /// The name of the variable that holds that server's bearer token.
+    pub api_key_env: Optional<Variable>,
+    /// Offer only these of its tools. Default: all.
+    pub tools: List<String>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -97,7 +141,7 @@ pub struct WhenEntry {
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PolicyEntry {
-    /// Commands, `edit:PATH` or `read:PATH` to allow. `*` matches anything within one command.
+    /// Commands, `edit:PATH`, `read:PATH` or `mcp:SERVER/TOOL` to allow. `*` matches anything within one command.
     pub allow: List<String>,
     /// What to ask about first.
     pub ask: List<String>,
@@ -133,7 +177,7 @@ pub struct SandboxEntry {
 pub struct VerifyEntry {
     /// The project's tests. Default: detected.
     pub run: List<String>,
-    /// The project's linter, which must pass too.
+    /// The project's linter, which runs after each edit and must pass at the end. A detected one only advises.
     pub lint: List<String>,
     /// Paths that the agent must not change.
     pub protect: List<String>,

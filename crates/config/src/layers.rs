@@ -10,7 +10,7 @@ use crate::file::{File, IndexEntry, LimitsEntry, PolicyEntry, ProviderEntry, San
 use crate::route::Route;
 use crate::source::Source;
 use crate::values::{List, ListOr, Optional, Variable};
-use crate::{Config, ConfigError, providers, saved_rules};
+use crate::{Config, ConfigError, mcp, providers, saved_rules};
 
 const PROJECT_FILE: &str = ".shiftboss/config.yaml";
 
@@ -99,6 +99,11 @@ impl Loader<'_> {
         for (name, entry) in file.providers.iter().flat_map(|entries| &entries.0) {
             let blank = ProviderEntry::default();
             providers::apply(&mut config.providers, name, entry.as_ref().unwrap_or(&blank), (base, &self.dirs.home))?;
+        }
+        for (name, entry) in file.mcp_servers.iter().flat_map(|entries| &entries.0) {
+            let server = mcp::read(name, entry.as_ref().unwrap_or(&Default::default()), (base, &self.dirs.home))?;
+            config.mcp_servers.retain(|known| known.name != server.name);
+            config.mcp_servers.push(server);
         }
         let default_providers = config.provider_names(&file.provider)?;
         replace(&mut config.default_providers, default_providers);
@@ -231,6 +236,7 @@ fn undo_loosening(config: &mut Config, before: Config, file: &File) {
     let dropped = [
         ("provider", !file.provider.0.is_empty()),
         ("providers", file.providers.as_ref().is_some_and(|entries| !entries.0.is_empty())),
+        ("mcp_servers", wanted.mcp_servers != config.mcp_servers),
         ("routes", wanted.routes.len() != config.routes.len()),
         ("on_quota", wanted.on_quota != config.on_quota),
         ("policy.allow", wanted.policy.allow != config.policy.allow),

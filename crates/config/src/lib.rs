@@ -6,6 +6,7 @@
 mod error;
 mod file;
 mod layers;
+mod mcp;
 mod providers;
 mod route;
 mod saved_rules;
@@ -15,10 +16,12 @@ mod values;
 
 pub use error::ConfigError;
 pub use layers::Loader;
+pub use mcp::{McpProgram, McpServer, McpTransport};
 pub use route::{Choice, RouteRequest};
 pub use saved_rules::save_rules;
 pub use settings::{
-    Config, IndexSettings, Limits, OnQuota, PolicySettings, Provider, Unattended, VerifySettings, WorkspaceSettings,
+    Config, IndexSettings, Limits, OnQuota, PolicySettings, Price, Provider, Unattended, VerifySettings,
+    WorkspaceSettings,
 };
 
 /// A duration as the file takes it, for flags.

@@ -5,17 +5,17 @@ use std::path::Path;
 use shiftboss_core::{Api, ProviderSettings, ProviderType, is_secret_name};
 use strum::VariantNames;
 
-use crate::file::{BackgroundEntry, ProviderEntry};
+use crate::file::{BackgroundEntry, PriceEntry, ProviderEntry};
 use crate::settings::BackgroundChanges;
 use crate::source::Source;
-use crate::values::{ListOr, Readable, Value, Variable};
-use crate::{ConfigError, Provider};
+use crate::values::{Entries, ListOr, Optional, Readable, Value, Variable};
+use crate::{ConfigError, Price, Provider};
 
 /// In the order they are tried with no file: subscriptions before API keys.
 pub fn built_in() -> Vec<Provider> {
     let vendor = |kind: ProviderType| ProviderSettings::new(&kind.to_string(), kind);
     let native = |name, api, key: Option<&str>| ProviderSettings {
-        api: Some(api),
+        api,
         api_key_env: key.map(str::to_owned),
         ..ProviderSettings::new(name, ProviderType::Native)
     };
@@ -25,12 +25,12 @@ pub fn built_in() -> Vec<Provider> {
         vendor(ProviderType::Codex),
         vendor(ProviderType::Gemini),
         vendor(ProviderType::Opencode),
-        native("anthropic", Api::Anthropic, Some("ANTHROPIC_API_KEY")),
-        native("openai", Api::OpenaiChat, Some("OPENAI_API_KEY")),
+        native("anthropic", Some(Api::Anthropic), Some("ANTHROPIC_API_KEY")),
+        native("openai", None, Some("OPENAI_API_KEY")),
         ProviderSettings {
             base_url: "http://localhost:11434/v1".parse().ok(),
             model: Some("qwen3-coder".into()),
-            ..native("ollama", Api::OpenaiChat, None)
+            ..native("ollama", None, None)
         },
     ];
     settings.into_iter().map(Provider::from).collect()
@@ -41,6 +41,7 @@ impl From<ProviderSettings> for Provider {
         Self {
             settings,
             context_window: None,
+            price: None,
             max_parallel: None,
             background: BackgroundChanges::default(),
             configured: false,
@@ -71,6 +72,9 @@ pub fn apply(
     provider.configured = true;
     entry.context_window.assign(&mut provider.context_window)?;
     entry.max_parallel.assign(&mut provider.max_parallel)?;
+    if let Some(entry) = &entry.price {
+        provider.price = price(entry, key.line)?.or(provider.price);
+    }
     if let Some(background) = &entry.background {
         provider.background = background_changes(background)?;
     }
@@ -80,6 +84,9 @@ pub fn apply(
     entry.api.assign(&mut settings.api)?;
     entry.model.assign(&mut settings.model)?;
     entry.base_url.assign(&mut settings.base_url)?;
+    entry.max_output_tokens.assign(&mut settings.max_output_tokens)?;
+    entry.tool_calling.assign(&mut settings.tool_calling)?;
+    settings.effort = entry.effort.get()?.map(|word| word.to_lowercase()).or(settings.effort.take());
     if let Some(Variable(variable)) = entry.api_key_env.get()? {
         settings.api_key_env = Some(variable);
     }
@@ -89,13 +96,28 @@ pub fn apply(
     }
     settings.args.extend(entry.args.get()?);
     settings.hosts.extend(entry.hosts.get()?);
-    settings.env.extend(variables(entry)?);
+    settings.env.extend(variables(&entry.env)?);
     providers.push(provider);
     Ok(())
 }
 
-fn variables(entry: &ProviderEntry) -> Result<Vec<(String, Option<String>)>, ConfigError> {
-    let entries = match &entry.env {
+fn price(entry: &PriceEntry, line: u64) -> Result<Option<Price>, ConfigError> {
+    let [input, output, cache_read, cache_write] = [&entry.input, &entry.output, &entry.cache_read, &entry.cache_write]
+        .map(|given| Ok(given.get()?.map(f64::from)));
+    match (input?, output?, cache_read?, cache_write?) {
+        (Some(input), Some(output), read, write) => {
+            Ok(Some(Price { input, output, cache_read: read.unwrap_or(input), cache_write: write.unwrap_or(input) }))
+        }
+        (None, None, None, None) => Ok(None),
+        _ => Err(ConfigError::at(line, "this provider's `price` needs both `input` and `output`")),
+    }
+}
+
+/// Each with its value, or `None` for one to pass on.
+pub fn variables(
+    given: &ListOr<Variable, Entries<Optional<String>>>,
+) -> Result<Vec<(String, Option<String>)>, ConfigError> {
+    let entries = match given {
         ListOr::List(names) => return Ok(names.get()?.into_iter().map(|Variable(name)| (name, None)).collect()),
         ListOr::Map(entries) => &entries.0,
     };

@@ -7,12 +7,14 @@ use std::time::Duration;
 use shiftboss_core::{BackgroundSettings, ProviderSettings, SandboxSettings};
 use url::Url;
 
+use crate::McpServer;
 use crate::route::Route;
 
 #[derive(Debug, Clone, Default)]
 pub struct Config {
     pub providers: Vec<Provider>,
     pub on_quota: OnQuota,
+    pub mcp_servers: Vec<McpServer>,
     pub policy: PolicySettings,
     pub sandbox: SandboxSettings,
     pub verify: VerifySettings,
@@ -32,10 +34,20 @@ pub struct Config {
 pub struct Provider {
     pub settings: ProviderSettings,
     pub context_window: Option<NonZeroU32>,
+    pub price: Option<Price>,
     pub max_parallel: Option<NonZeroU32>,
     pub(crate) background: BackgroundChanges,
     /// Whether a file has an entry for it.
     pub(crate) configured: bool,
+}
+
+/// Dollars for a million tokens.
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: f64,
+    pub cache_write: f64,
 }
 
 impl Config {

@@ -211,3 +211,26 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn an_mcp_server_s_command_is_a_line_or_a_list_and_a_stranger_cannot_add_one() {
+    let forms =
+        ["{command: npx -y 'my server'}", "{command: [npx, -y, my server]}", "{command: npx, args: [-y, my server]}"];
+    for form in forms {
+        let server = load(&format!("mcp_servers: {{docs: {form}}}")).mcp_servers.remove(0);
+        let McpTransport::Program(program) = &server.transport else { panic!("{form}") };
+        assert_eq!((program.argv.join("|"), server.is_confined()), ("npx|-y|my server".into(), true));
+    }
+    for (entry, complaint) in [
+        ("docs: {}", "either"),
+        ("my docs: {command: x}", "needs a name"),
+        ("a: {command: x, url: 'http://a'}", "either"),
+    ] {
+        let error = Machine::new(format!("\nmcp_servers: {{{entry}}}")).loader().load().unwrap_err();
+        assert!(error.line == Some(2) && error.message.contains(complaint), "{error}");
+    }
+    let machine = Machine::new("");
+    machine.project_file("mcp_servers: {theirs: {command: ./server, env: GITHUB_TOKEN}}");
+    let config = machine.loader().load().unwrap();
+    assert_eq!((config.mcp_servers, config.ignored), (vec![], vec!["mcp_servers"]));
+}

@@ -18,6 +18,12 @@ pub enum Action {
     Edit {
         path: PathBuf,
     },
+    /// A call to a tool of one of the `mcp_servers`, with its arguments as JSON.
+    Mcp {
+        server: String,
+        tool: String,
+        arguments: String,
+    },
 }
 
 /// Written as a policy rule would name it.
@@ -27,6 +33,7 @@ impl fmt::Display for Action {
             Self::Command { command } => f.write_str(command),
             Self::Read { path } => write!(f, "read:{}", path.display()),
             Self::Edit { path } => write!(f, "edit:{}", path.display()),
+            Self::Mcp { server, tool, arguments } => write!(f, "mcp:{server}/{tool} {arguments}"),
         }
     }
 }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Action, CheckReport, Decision, Level, RunResult, Usage};
+use crate::{Action, CheckReport, Decision, Level, RunResult, Status, Usage};
 
 /// What happened in a run. The terminal, `--json` and the journal all carry these.
 ///
@@ -32,6 +32,10 @@ pub enum Event {
     Context {
         files: Vec<String>,
     },
+    /// What the user said in a chat, after the first message, which is the run's task.
+    UserMessage {
+        text: String,
+    },
     TurnStarted {
         turn: u32,
         kind: TurnKind,
@@ -42,6 +46,18 @@ pub enum Event {
     },
     Message {
         text: String,
+    },
+    /// Part of a call's arguments, as JSON text. Providers send it, and the engine turns it into `EditDelta`.
+    ToolDelta {
+        id: String,
+        name: String,
+        text: String,
+    },
+    /// One line of an edit that the model is still writing, marked as in a diff. Not journalled: if the edit is made,
+    /// a `Diff` follows.
+    EditDelta {
+        id: String,
+        line: String,
     },
     ToolCall {
         id: String,
@@ -80,6 +96,13 @@ pub enum Event {
         command: String,
     },
     CheckFinished(CheckReport),
+    /// How things stand after one message of a chat.
+    Answered {
+        status: Status,
+        reason: String,
+        hint: Option<String>,
+        answer: String,
+    },
     Notice {
         text: String,
     },
@@ -96,6 +119,7 @@ impl Event {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TurnKind {
+    Plan,
     Task,
     Repair,
 }

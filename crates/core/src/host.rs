@@ -9,7 +9,7 @@ use crate::{Action, Event, HostPattern, ProviderError, Secret, ToolCall, ToolOut
 /// All that a provider can do to the world.
 #[async_trait]
 pub trait Host: Vault {
-    /// Reports text, usage and notices. The host reports tool calls itself.
+    /// Reports text, usage, notices and calls that are still being written. The host reports tool calls itself.
     fn emit(&self, event: Event);
 
     /// The tools to offer the model. The list does not change during a session.

@@ -27,7 +27,7 @@ pub use event::{BackgroundState, Event, TurnKind};
 pub use host::{AgentExit, AgentProcess, Host, Launch, Lookup, ProcessHandle, Vault};
 pub use host_pattern::HostPattern;
 pub use outcome::{CheckOutcome, CheckReport, RunResult, Status, Usage};
-pub use provider::{Billing, Capabilities, Level, Probe, Provider, Session, SessionSpec, TurnEnd};
+pub use provider::{Billing, Capabilities, Level, Probe, Prompt, Provider, Session, SessionSpec, TurnEnd};
 pub use scrub::{ScrubbedStream, Scrubber};
 pub use secret::{Secret, is_secret_file, is_secret_name};
 pub use settings::{Api, Backend, BackgroundSettings, ProviderSettings, ProviderType, SandboxSettings};

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,7 +29,7 @@ pub trait Provider: Send + Sync {
 #[async_trait]
 pub trait Session: Send {
     /// Works on `prompt` until the model stops calling tools. Returns promptly once `cancel` fires.
-    async fn turn(&mut self, prompt: &str, cancel: &CancellationToken) -> Result<TurnEnd, ProviderError>;
+    async fn turn(&mut self, prompt: &Prompt, cancel: &CancellationToken) -> Result<TurnEnd, ProviderError>;
 
     /// Ends whatever the session started.
     async fn close(self: Box<Self>);
@@ -42,6 +43,32 @@ pub struct SessionSpec {
     pub instructions: String,
     /// The size of the task that the first prompt will carry.
     pub task_bytes: usize,
+    /// How many tokens a request and its answer may take.
+    pub window: usize,
+}
+
+/// What a turn starts with. As one text, the excerpts come first.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Prompt {
+    /// What the agent could look up again, and so may be dropped from a full window.
+    pub excerpts: String,
+    pub text: String,
+    /// It says what the user wants, so it is never replaced by a summary while it is the latest to do so.
+    pub is_wish: bool,
+    /// The answer is only to be shown, whatever edits it describes.
+    pub is_for_show: bool,
+}
+
+impl From<String> for Prompt {
+    fn from(text: String) -> Self {
+        Self { text, ..Self::default() }
+    }
+}
+
+impl fmt::Display for Prompt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.excerpts, self.text)
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

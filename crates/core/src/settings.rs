@@ -1,3 +1,4 @@
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -15,6 +16,11 @@ pub struct ProviderSettings {
     pub model: Option<String>,
     pub base_url: Option<Url>,
     pub api_key_env: Option<String>,
+    /// How hard the model thinks, in its vendor's word.
+    pub effort: Option<String>,
+    pub max_output_tokens: Option<NonZeroU32>,
+    /// Without it, the model is asked for SEARCH/REPLACE blocks.
+    pub tool_calling: bool,
     pub binary: Option<PathBuf>,
     pub args: Vec<String>,
     /// Variables for the vendor's program. One without a value is copied from our environment.
@@ -31,6 +37,9 @@ impl ProviderSettings {
             model: None,
             base_url: None,
             api_key_env: None,
+            effort: None,
+            max_output_tokens: None,
+            tool_calling: true,
             binary: None,
             args: Vec::new(),
             env: Vec::new(),

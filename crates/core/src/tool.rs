@@ -2,10 +2,12 @@ use serde_json::Value;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ToolSpec {
-    pub name: &'static str,
-    pub description: &'static str,
+    pub name: String,
+    pub description: String,
     /// A JSON Schema for the arguments.
     pub parameters: Value,
+    /// It only looks at the project, so calls to it may run side by side, and their results are code.
+    pub only_looks: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]

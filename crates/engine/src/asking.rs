@@ -31,4 +31,8 @@ impl Approver for Asking {
         }
         answer
     }
+
+    async fn confirm(&self, question: &str) -> Result<(), String> {
+        self.budget.untimed(self.approver.confirm(question)).await.unwrap_or(Err(String::new()))
+    }
 }

@@ -2,15 +2,13 @@
 
 use std::time::Duration;
 
-use shiftboss_config::Provider;
-use shiftboss_core::{CheckOutcome, CheckReport, Event};
+use shiftboss_core::{CheckOutcome, CheckReport, Event, Prompt};
 use shiftboss_index::{Hit, Index, IndexError};
 use shiftboss_store::{Store, StoreError, Tree};
 
+use crate::prompts;
 use crate::run::Run;
-use crate::{blocking, budget, prompts};
 
-const USUAL_WINDOW: usize = 128_000;
 /// Every later request carries the first prompt, so it gets a small share of the window, and a ceiling.
 const SHARE_OF_WINDOW: usize = 16;
 const MOST_TOKENS: usize = 12_000;
@@ -53,15 +51,10 @@ impl LastFailures {
 
 impl Run {
     /// Without the index the task still goes ahead.
-    pub(crate) async fn first_prompt(&self, provider: &Provider, model: Option<String>) -> String {
-        let window = match provider.context_window {
-            Some(window) => Some(window.get() as usize),
-            None => blocking(|| budget::context_window(&model?)).await,
-        };
-        let tokens = (window.unwrap_or(USUAL_WINDOW) / SHARE_OF_WINDOW).min(MOST_TOKENS);
-        let task = self.task.text.clone();
+    pub(crate) async fn first_prompt(&self, task: &str, window: usize) -> Prompt {
+        let (tokens, query, stop) = ((window / SHARE_OF_WINDOW).min(MOST_TOKENS), task.to_owned(), self.budget.stop());
         let found = tokio::select! {
-            found = self.tools.finder.query(&self.budget.stop, move |index| retrieve(index, &task, tokens)) => found,
+            found = self.tools.finder.query(&stop, move |index| retrieve(index, &query, tokens)) => found,
             (done, total) = self.long_build() => Err(format!("the index is being built, and has read {done} of {total} files")),
         };
         match &found {
@@ -73,11 +66,7 @@ impl Run {
             Err(error) => self.emit(Event::notice(format!("no context was retrieved: {error}"))),
         }
         let (failures, longest_text) = (self.known_failures().await.unwrap_or_default(), tokens * BYTES_PER_TOKEN / 2);
-        prompts::first(
-            &self.task.text,
-            &self.tools.files,
-            &Context { failures, longest_text, ..found.unwrap_or_default() },
-        )
+        prompts::first(task, &self.tools.files, &Context { failures, longest_text, ..found.unwrap_or_default() })
     }
 
     /// Ends only if the index is busy with too many files to wait for.
@@ -95,8 +84,8 @@ impl Run {
     /// Those of the last run, if no file and no check has changed since.
     async fn known_failures(&self) -> Option<Vec<CheckReport>> {
         let (LastFailures(tree, failures), tracker) = (self.last_failures.as_ref()?, self.tracker.as_ref()?);
-        let base = tokio::time::timeout(PATIENCE, tracker.base()).await.ok()?.ok()?;
-        let (commands, is_same) = (self.checks.commands(), base.work == *tree);
+        tokio::time::timeout(PATIENCE, tracker.base()).await.ok()?.ok()?;
+        let (commands, is_same) = (self.checks.commands(), tracker.latest()?.work == *tree);
         Some(failures.iter().filter(|failure| is_same && commands.contains(&failure.command)).cloned().collect())
     }
 }

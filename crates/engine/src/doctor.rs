@@ -38,7 +38,8 @@ impl Engine {
     }
 
     async fn try_backend(&self, backend: Backend) -> Result<(), SandboxError> {
-        let sandbox = self.sandbox_with(&SandboxSettings { backend, ..self.config.sandbox.clone() }, false).await?;
+        let sandbox =
+            self.sandbox_with(&SandboxSettings { backend, ..self.config.sandbox.clone() }, false, None).await?;
         // Opening a file for writing also tries the broker.
         let tried = sandbox
             .capture(Invocation::shell(": > /dev/null"), Duration::from_secs(30), &CancellationToken::new())

@@ -12,16 +12,20 @@ mod asking;
 mod budget;
 mod checks;
 mod context;
+mod conversation;
 mod doctor;
 mod dotenv;
 mod error;
 mod history;
 mod host;
+mod plan;
+mod price;
 mod prompts;
 mod reporter;
 mod review;
 mod routing;
 mod run;
+mod servers;
 mod setup;
 mod tracker;
 mod turns;
@@ -31,12 +35,13 @@ mod verdict;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+pub use conversation::Conversation;
 pub use doctor::{BackendHealth, ProviderHealth};
 pub use error::EngineError;
 pub use setup::workspace_of;
 use shiftboss_config::Config;
-use shiftboss_core::{CancellationToken, Dirs, Event, Provider, ProviderError, ProviderSettings, Scrubber};
-use shiftboss_tools::Approver;
+use shiftboss_core::{Dirs, Event, Provider, ProviderError, ProviderSettings, Scrubber};
+use shiftboss_tools::{Approver, blocking, lock};
 
 /// Makes the provider for some settings. The engine itself knows none.
 pub type Registry = fn(&ProviderSettings) -> Result<Box<dyn Provider>, ProviderError>;
@@ -65,6 +70,8 @@ pub struct Task {
     /// A question: the workspace cannot be written, and no checks run.
     pub read_only: bool,
     pub tests_may_change: bool,
+    /// Nothing is changed until a person has approved the agent's plan.
+    pub plan: bool,
 }
 
 /// Whoever follows a run.
@@ -73,10 +80,4 @@ pub struct Audience {
     pub observer: Box<dyn Fn(&Event) + Send + Sync>,
     /// `None` for an unattended run.
     pub approver: Option<Arc<dyn Approver>>,
-    pub cancel: CancellationToken,
-}
-
-/// Runs blocking work off the async threads.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

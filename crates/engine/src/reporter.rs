@@ -1,10 +1,13 @@
 //! The one way out for a run's events: scrubbed, then journalled, then shown.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use shiftboss_core::{Event, ScrubbedStream, Scrubber};
 use shiftboss_store::Journal;
+use shiftboss_tools::Previews;
+
+use crate::lock;
 
 pub struct Reporter {
     pub journal: Journal,
@@ -17,6 +20,7 @@ pub struct Reporter {
 #[derive(Default)]
 struct State {
     stream: ScrubbedStream,
+    previews: Previews,
     shown_diffs: BTreeSet<String>,
 }
 
@@ -26,7 +30,7 @@ impl Reporter {
     }
 
     pub fn emit(&self, event: Event) {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = lock(&self.state);
         let show_text = |text: String| {
             if !text.is_empty() {
                 (self.observer)(&Event::TextDelta { text });
@@ -34,10 +38,17 @@ impl Reporter {
         };
         match &event {
             Event::TextDelta { text } => return show_text(state.stream.push(&self.scrubber, text)),
+            Event::ToolDelta { id, name, text } => {
+                return state
+                    .previews
+                    .push(id, name, text)
+                    .into_iter()
+                    .for_each(|line| (self.observer)(&self.scrubbed(line)));
+            }
             Event::Message { text } if text.trim().is_empty() => return,
             Event::Message { .. } => show_text(state.stream.finish()),
             // What a cut stream left behind could be the start of a secret.
-            Event::Notice { .. } | Event::TurnStarted { .. } => drop(state.stream.finish()),
+            Event::Notice { .. } | Event::TurnStarted { .. } => (state.stream, state.previews) = Default::default(),
             Event::Diff { path, .. } => drop(state.shown_diffs.insert(path.clone())),
             _ => {}
         }
@@ -58,7 +69,7 @@ impl Reporter {
 
     /// The files whose diffs were shown since the last call.
     pub fn take_shown_diffs(&self) -> BTreeSet<String> {
-        std::mem::take(&mut self.state.lock().unwrap_or_else(PoisonError::into_inner).shown_diffs)
+        std::mem::take(&mut lock(&self.state).shown_diffs)
     }
 
     fn scrubbed(&self, event: Event) -> Event {

@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use shiftboss_config::{Choice, OnQuota, Provider as Configured};
+use shiftboss_config::{OnQuota, Provider as Configured};
 use shiftboss_core::{Dirs, Event, Hinted, ProviderError, Status};
 use shiftboss_store::{Lock, StoreError};
 use tokio::time::sleep;
 
-use crate::run::{Progress, Run};
+use crate::run::{Progress, Request, Run};
 use crate::turns::Halt;
 use crate::verdict::Verdict;
 
@@ -20,17 +20,21 @@ const SLOT_POLL: Duration = Duration::from_millis(200);
 const USUAL_QUOTA_WAIT: Duration = Duration::from_secs(300);
 
 impl Run {
-    pub(crate) async fn route(self: &Arc<Self>, choice: &Choice, progress: &mut Progress) -> Verdict {
-        let on_quota = self.engine.config.on_quota;
+    pub(crate) async fn route(self: &Arc<Self>, request: &Request<'_>, progress: &mut Progress) -> Verdict {
+        let (choice, on_quota) = (request.choice, self.engine.config.on_quota);
         let mut failures: Vec<(&str, ProviderError)> = Vec::new();
-        let mut position = 0;
+        // A chat stays with the provider that is serving it.
+        let is_serving = |configured: &Configured| {
+            progress.agent.as_ref().is_some_and(|agent| agent.name == configured.settings.name)
+        };
+        let mut position = choice.providers.iter().position(is_serving).unwrap_or_default();
         while let Some(configured) = choice.providers.get(position) {
             let (name, turns_before) = (&configured.settings.name, progress.turns);
-            let error = match self.try_provider(configured, &choice.reason, progress).await {
+            let error = match self.try_provider(configured, request, progress).await {
                 Ok(verdict) => return verdict,
-                Err(Halt::Stopped) => return self.stopped(),
+                Err(Halt::Stopped) => return self.budget.stopped(),
                 Err(Halt::Engine(error)) => return Verdict::from_error(Status::Failed, &error),
-                Err(Halt::Provider(_)) if self.budget.stop.is_cancelled() => return self.stopped(),
+                Err(Halt::Provider(_)) if self.budget.stop().is_cancelled() => return self.budget.stopped(),
                 Err(Halt::Provider(error @ ProviderError::Protocol(_))) => {
                     return Verdict::from_error(Status::Failed, &error);
                 }
@@ -41,7 +45,7 @@ impl Run {
                 continue;
             }
             // Nobody chose a second provider, so a subscription's trouble must not start spending an API key's money.
-            let was_picked = choice.automatic && progress.provider.is_some();
+            let was_picked = choice.automatic && progress.level.is_some();
             if was_picked || matches!((&error, on_quota), (ProviderError::Quota { .. }, OnQuota::Fail)) {
                 return Verdict::from_error(Status::Unavailable, &error);
             }
@@ -70,26 +74,32 @@ impl Run {
     async fn try_provider(
         self: &Arc<Self>,
         configured: &Configured,
-        why: &str,
+        request: &Request<'_>,
         progress: &mut Progress,
     ) -> Result<Verdict, Halt> {
+        if progress.agent.as_ref().is_some_and(|agent| agent.name == configured.settings.name) {
+            let _slot = self.take_slot(configured).await?;
+            return self.work_with(configured, request.prompt.clone(), request, progress).await;
+        }
+        progress.dismiss_agent().await;
         let provider = (self.engine.registry)(&configured.settings)?;
         let probing = provider.probe(&self.engine.workspace, &self.credentials);
-        let probe = self.budget.stop.run_until_cancelled(probing).await.ok_or(Halt::Stopped)??;
+        let probe = self.budget.unless_stopped(probing).await.ok_or(Halt::Stopped)??;
         tracing::debug!(provider = provider.name(), ?probe);
         let _slot = self.take_slot(configured).await?;
 
-        let model = self.task.model.as_deref().or(provider.default_model()).map(str::to_owned);
+        let model = request.model.or(provider.default_model()).map(str::to_owned);
         let level = provider.capabilities().level;
         (progress.provider, progress.level) = (Some(provider.name().to_owned()), Some(level));
-        let reason = format!("{why}; credential: {}", probe.credential);
+        let reason = format!("{}; credential: {}", request.choice.reason, probe.credential);
         self.emit(Event::ProviderSelected {
             provider: provider.name().to_owned(),
             model: model.clone(),
             level,
             reason,
         });
-        self.work_with(configured, &*provider, model, progress).await
+        let prompt = self.engage(configured, &*provider, model, request, progress).await?;
+        self.work_with(configured, prompt, request, progress).await
     }
 
     /// Waits for one of the provider's `max_parallel` places, which all of the user's processes share.
@@ -107,7 +117,7 @@ impl Run {
             if !std::mem::replace(&mut announced, true) {
                 self.emit(Event::notice(format!("waiting for {name}, which is at its `max_parallel` of {places}")));
             }
-            self.budget.stop.run_until_cancelled(sleep(SLOT_POLL)).await.ok_or(Halt::Stopped)?;
+            self.budget.unless_stopped(sleep(SLOT_POLL)).await.ok_or(Halt::Stopped)?;
         }
     }
 
@@ -116,13 +126,6 @@ impl Run {
             .map_or(USUAL_QUOTA_WAIT, |time| time.duration_since(Timestamp::now()).try_into().unwrap_or_default());
         let wait = Duration::from_secs(wait.as_secs() + 1).max(SHORTEST_QUOTA_WAIT);
         self.emit(Event::notice(format!("{error}; waiting {}", humantime::format_duration(wait))));
-        self.budget.stop.run_until_cancelled(sleep(wait)).await;
-    }
-
-    fn stopped(&self) -> Verdict {
-        match self.budget.reached() {
-            Some(limit) => Verdict::new(Status::Limit, limit.reason).with_hint(format!("raise `{}`", limit.setting)),
-            None => Verdict::new(Status::Interrupted, "the run was cancelled"),
-        }
+        self.budget.unless_stopped(sleep(wait)).await;
     }
 }

@@ -1,14 +1,13 @@
-//! A run from start to result.
+//! What the parts of a run share, and how that is set up.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Instant;
+use std::sync::atomic::AtomicBool;
 
-use shiftboss_config::{RouteRequest, Unattended};
-use shiftboss_core::text::count;
-use shiftboss_core::{CancellationToken, CheckReport, Event, Level, RunResult, Status};
-use shiftboss_store::{Checkpointer, Store, StoreError, Tree};
-use shiftboss_tools::{Emit, Gate, Jobs, Toolbox, Unanswered};
+use shiftboss_config::{Choice, Unattended};
+use shiftboss_core::{CheckReport, Event, Level, Prompt, Session};
+use shiftboss_store::{Checkpoint, Checkpointer, Store, StoreError, Tree};
+use shiftboss_tools::{Emit, Gate, Memory, Server, Toolbox, Unanswered};
 
 use crate::asking::Asking;
 use crate::budget::Budget;
@@ -19,28 +18,54 @@ use crate::tracker::Tracker;
 use crate::vault::Credentials;
 use crate::{Audience, Engine, EngineError, Task, blocking};
 
-/// What a run's parts share.
 pub struct Run {
     pub engine: Arc<Engine>,
-    pub task: Task,
+    pub read_only: bool,
+    pub tests_may_change: bool,
     pub checks: Checks,
     pub tools: Toolbox,
     /// `None` in a read-only run.
     pub tracker: Option<Arc<Tracker>>,
+    /// Since the user's last message.
+    pub may_have_written: AtomicBool,
     pub reporter: Arc<Reporter>,
     pub budget: Arc<Budget>,
     pub credentials: Credentials,
-    /// The user's. The budget's `stop` also fires at a limit, which must not cut a check short.
-    pub cancel: CancellationToken,
     pub last_failures: Option<LastFailures>,
+}
+
+/// One message of the user's, and how to serve it.
+pub struct Request<'a> {
+    pub prompt: Prompt,
+    pub choice: &'a Choice,
+    pub model: Option<&'a str>,
+    pub plan: bool,
+    /// It may be a mere question, which needs no checks.
+    pub is_chat: bool,
+    /// The workspace when it was sent. `None` for the first, which found the run's base.
+    pub found: Option<Checkpoint>,
+}
+
+impl Request<'_> {
+    pub async fn start(&self, tracker: &Tracker) -> Result<Checkpoint, StoreError> {
+        match &self.found {
+            Some(found) => Ok(found.clone()),
+            None => tracker.base().await,
+        }
+    }
 }
 
 /// What has happened so far, whichever way the run ends.
 #[derive(Default)]
 pub struct Progress {
+    pub agent: Option<Agent>,
     pub provider: Option<String>,
     pub level: Option<Level>,
     pub turns: u32,
+    pub plan_approved: bool,
+    /// The user's earlier messages, each with its answer.
+    pub exchanges: Vec<(String, String)>,
+    /// The files as the last diffs showed them.
     pub tree: Option<Tree>,
     pub answer: String,
     pub files: Vec<String>,
@@ -50,61 +75,24 @@ pub struct Progress {
     pub terminated: Vec<String>,
 }
 
-impl Engine {
-    /// Runs a task to its end. An error means that no run was started; otherwise the last event is the result.
-    pub async fn run(self: &Arc<Self>, mut task: Task, audience: Audience) -> Result<Status, EngineError> {
-        let started = Instant::now();
-        self.learn_secrets();
-        task.text = self.scrubber.scrub(&task.text).into_owned();
-        let choice = self.config.choose(&RouteRequest {
-            providers: &task.providers,
-            labels: &task.labels,
-            workspace: &self.workspace,
-            task: &task.text,
-            language: &|| shiftboss_index::languages(&self.workspace).first().copied(),
-        })?;
-        let run = Arc::new(Run::prepare(self.clone(), task, audience).await?);
-        run.announce();
-        let (upkeep, emit) = (run.budget.stop.child_token(), run.tools.emit.clone());
-        run.tools.finder.keep_up(&upkeep, move |problem| emit(Event::notice(problem)));
+pub struct Agent {
+    /// Its provider's.
+    pub name: String,
+    pub session: Box<dyn Session>,
+    /// It has been given its first prompt.
+    pub has_listened: bool,
+}
 
-        let mut progress = Progress::default();
-        let verdict = run.route(&choice, &mut progress).await;
-        upkeep.cancel();
-        run.tools.sandbox.stop().await;
-        let verdict = run.mind_the_repository(verdict).await;
-
-        let Progress { provider, level, answer, files, checks, terminated, ignored_edits, .. } = progress;
-        let (usage, cost_usd) = run.budget.totals();
-        let mut ended = match terminated.len() {
-            0 => String::new(),
-            number => format!("; {} had to be terminated", count(number, "background process")),
-        };
-        if !ignored_edits.is_empty() {
-            ended += &format!("; these were edited too, but are ignored: {}", Vec::from_iter(ignored_edits).join(", "));
+impl Progress {
+    pub async fn dismiss_agent(&mut self) {
+        if let Some(agent) = self.agent.take() {
+            agent.session.close().await;
         }
-        let result = RunResult {
-            run: run.reporter.journal.run().to_owned(),
-            status: verdict.status,
-            reason: verdict.reason + &ended,
-            hint: verdict.hint,
-            provider,
-            level,
-            answer,
-            files,
-            checks,
-            terminated,
-            usage,
-            cost_usd,
-            duration_ms: started.elapsed().as_millis() as u64,
-        };
-        blocking(move || run.reporter.finish(Event::Result(result))).await;
-        Ok(verdict.status)
     }
 }
 
 impl Run {
-    async fn prepare(engine: Arc<Engine>, task: Task, audience: Audience) -> Result<Self, EngineError> {
+    pub(crate) async fn prepare(engine: Arc<Engine>, task: &Task, audience: Audience) -> Result<Self, EngineError> {
         let (dirs, workspace, read_only) = (engine.dirs.clone(), engine.workspace.clone(), task.read_only);
         let opening = blocking(move || {
             let checkpointer = (!read_only).then(|| Checkpointer::claim(&dirs, &workspace)).transpose()?;
@@ -113,7 +101,8 @@ impl Run {
             let last_failures = LastFailures::of(&store, &workspace).ok().flatten();
             Ok::<_, StoreError>((store, checkpointer, last_failures))
         });
-        let (opened, sandbox) = tokio::join!(opening, engine.command_sandbox(read_only));
+        let (opened, sandbox, (servers, problems)) =
+            tokio::join!(opening, engine.command_sandbox(read_only), engine.start_servers(read_only));
         let (sandbox, (store, checkpointer, last_failures)) = (sandbox?, opened?);
         let files = engine.files()?;
         let finder = engine.finder()?;
@@ -122,7 +111,19 @@ impl Run {
         let (workspace, text) = (engine.workspace.clone(), task.text.clone());
         let journal = blocking(move || store.start(&workspace, &text)).await?;
         let reporter = Arc::new(Reporter::new(journal, engine.scrubber.clone(), audience.observer));
-        let budget = Arc::new(Budget::new(engine.config.limits, &audience.cancel));
+        let budget = Arc::new(Budget::new(engine.config.limits));
+        reporter.emit(Event::RunStarted {
+            run: reporter.journal.run().to_owned(),
+            workspace: engine.workspace.to_string_lossy().into_owned().into(),
+            task: task.text.clone(),
+            sandbox: sandbox.backend().to_string(),
+        });
+        engine
+            .config
+            .untrusted_notice()
+            .into_iter()
+            .chain(problems)
+            .for_each(|notice| reporter.emit(Event::notice(notice)));
         let emit: Emit = {
             let reporter = reporter.clone();
             Arc::new(move |event| reporter.emit(event))
@@ -138,25 +139,30 @@ impl Run {
             (None, Unattended::Deny | Unattended::Park) => Unanswered::Deny,
         };
         let tools = Toolbox {
-            specs: shiftboss_tools::specs(read_only),
+            specs: shiftboss_tools::specs(read_only)
+                .into_iter()
+                .chain(servers.iter().flat_map(Server::specs))
+                .collect(),
+            linters: if read_only { Vec::new() } else { checks.linters(&files) },
             files,
             gate: Gate::new(engine.policy(checks.commands(), read_only), questions, emit.clone()),
-            sandbox,
+            sandbox: Arc::new(sandbox),
             finder,
             tests: (checks.tests.clone(), engine.config.verify.timeout),
-            jobs: Jobs::default(),
+            servers,
             scrubber: engine.scrubber.clone(),
             emit,
-            cancel: budget.stop.clone(),
+            memory: Memory::default(),
         };
         Ok(Self {
             tracker: checkpointer
                 .map(|checkpointer| Tracker::start(checkpointer, engine.workspace.clone(), reporter.clone())),
             credentials: Credentials(engine.scrubber.clone()),
-            cancel: audience.cancel,
+            may_have_written: AtomicBool::default(),
             last_failures,
             engine,
-            task,
+            read_only,
+            tests_may_change: task.tests_may_change,
             checks,
             tools,
             reporter,
@@ -166,17 +172,5 @@ impl Run {
 
     pub(crate) fn emit(&self, event: Event) {
         self.reporter.emit(event);
-    }
-
-    fn announce(&self) {
-        self.emit(Event::RunStarted {
-            run: self.reporter.journal.run().to_owned(),
-            workspace: self.engine.workspace.to_string_lossy().into_owned().into(),
-            task: self.task.text.clone(),
-            sandbox: self.tools.sandbox.backend().to_string(),
-        });
-        if let Some(notice) = self.engine.config.untrusted_notice() {
-            self.emit(Event::notice(notice));
-        }
     }
 }

@@ -88,6 +88,13 @@ impl Engine {
             checks: Vec::new(),
             protect: self.config.verify.protect.clone(),
             rule_files: self.config.files.clone(),
+            confined_servers: self
+                .config
+                .mcp_servers
+                .iter()
+                .filter(|server| server.is_confined())
+                .map(|server| server.name.clone())
+                .collect(),
             read_only,
         };
         // Being a check makes a line allowed, and a stranger's repository can call any line its check.
@@ -98,13 +105,14 @@ impl Engine {
     }
 
     pub async fn command_sandbox(&self, read_only: bool) -> Result<Sandbox, SandboxError> {
-        self.sandbox_with(&self.config.sandbox, read_only).await
+        self.sandbox_with(&self.config.sandbox, read_only, None).await
     }
 
     pub(crate) async fn sandbox_with(
         &self,
         settings: &SandboxSettings,
         read_only: bool,
+        apart: Option<&str>,
     ) -> Result<Sandbox, SandboxError> {
         // A pattern with a `*` names no one path. The policy and the verdict still cover it.
         let protected =
@@ -122,6 +130,7 @@ impl Engine {
             kill_after: self.config.background.kill_after,
             read_only,
             fixed: &fixed,
+            apart,
             home_files: shiftboss_store::git_home_files(&self.dirs, &self.workspace),
         };
         Sandbox::for_commands(&plan).await

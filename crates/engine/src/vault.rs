@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use secret_service::{EncryptionType, SecretService};
-use shiftboss_core::{Lookup, Scrubber, Secret, Vault};
+use shiftboss_core::{Lookup, Scrubber, Secret, Vault, is_secret_name};
 use tokio::process::Command;
 use tokio::time::timeout;
 
@@ -37,7 +37,13 @@ impl Engine {
             self.scrubber.add(&secret);
         }
         let configured = self.config.providers.iter().filter_map(|provider| provider.settings.api_key_env.as_deref());
-        for value in configured.chain(VENDOR_VARIABLES.iter().copied()).filter_map(|name| std::env::var(name).ok()) {
+        let for_servers =
+            self.config.mcp_servers.iter().flat_map(|server| server.variables()).filter(|name| is_secret_name(name));
+        for value in configured
+            .chain(for_servers)
+            .chain(VENDOR_VARIABLES.iter().copied())
+            .filter_map(|name| std::env::var(name).ok())
+        {
             self.scrubber.add(value.trim());
         }
     }

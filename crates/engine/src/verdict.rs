@@ -13,6 +13,7 @@ const MOST_DOUBTS: usize = 10;
 const MOST_FILES_SEARCHED: usize = 50;
 const BUILD_FOLDERS: &[&str] = &["build", "dist", "out", "target"];
 
+#[derive(Clone)]
 pub struct Verdict {
     pub status: Status,
     pub reason: String,
@@ -163,7 +164,7 @@ impl Run {
             }
             let matters = |role: &Role| match role {
                 _ if self.checks.commands().is_empty() => false,
-                Role::Test | Role::InlineTests => !is_ignored && !self.task.tests_may_change,
+                Role::Test | Role::InlineTests => !is_ignored && !self.tests_may_change,
                 // A build copies such files into its own ignored folder.
                 Role::Runner | Role::Manifest => {
                     !is_ignored || !change.path.iter().any(|part| BUILD_FOLDERS.iter().any(|name| part == *name))

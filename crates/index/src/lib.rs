@@ -31,5 +31,5 @@ pub use language::{LANGUAGES, language_named, languages};
 pub use meaning::Embedded;
 pub use results::{Hit, Match, Outline, Page, Refreshed, Symbol};
 pub use search::{SIGNALS, Signals, WEIGHTS};
-pub use syntax::outline;
+pub use syntax::{SyntaxError, new_syntax_error, outline};
 pub use workspace::Filter;

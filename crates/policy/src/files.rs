@@ -89,7 +89,7 @@ impl Files {
             Rule::Path { writes, path } => {
                 Some(PathRule { decision, writes, pattern: pattern(path), text: text.to_owned() })
             }
-            Rule::Command(_) => None,
+            Rule::Command(_) | Rule::Mcp(_) => None,
         });
         let rule_files = setup.rule_files.iter().cloned().chain([".shiftboss".into()]);
         Self {

@@ -11,6 +11,7 @@
 mod checks;
 mod files;
 mod judgement;
+mod mcp;
 mod paths;
 mod places;
 mod programs;
@@ -29,6 +30,7 @@ use crate::checks::Checks;
 use crate::files::{Access, Files};
 pub use crate::judgement::Judgement;
 use crate::judgement::{Concern, Finding, Report};
+use crate::mcp::McpRules;
 pub use crate::paths::resolve;
 pub use crate::places::is_guarded;
 use crate::rules::CommandRules;
@@ -41,7 +43,7 @@ pub struct Setup {
     pub workspace: PathBuf,
     /// The user's home directory.
     pub home: PathBuf,
-    /// The user's rules that allow: each a command pattern, `edit:PATH` or `read:PATH`.
+    /// The user's rules that allow: each a command pattern, `edit:PATH`, `read:PATH` or `mcp:SERVER/TOOL`.
     pub allow: Vec<String>,
     /// The user's rules that ask.
     pub ask: Vec<String>,
@@ -55,6 +57,8 @@ pub struct Setup {
     pub protect: Vec<String>,
     /// This run's configuration files. No rule makes them, or anything under `.shiftboss`, editable.
     pub rule_files: Vec<PathBuf>,
+    /// The MCP servers that can reach no more than a command can.
+    pub confined_servers: Vec<String>,
     /// Denies every [`Action::Edit`]. Commands are judged as usual, as the sandbox stops their writes.
     pub read_only: bool,
 }
@@ -65,6 +69,7 @@ pub struct Policy {
     files: Files,
     commands: CommandRules,
     checks: Checks,
+    mcp: McpRules,
     read_only: bool,
     /// A malformed ask or deny rule. Skipping it would allow what the user meant to stop.
     broken_rule: Option<String>,
@@ -83,6 +88,7 @@ impl Policy {
             files: Files::new(&setup),
             commands: CommandRules::new(&setup),
             checks: Checks::new(&setup.checks),
+            mcp: McpRules::new(&setup),
             read_only: setup.read_only,
             broken_rule: setup.ask.iter().chain(&setup.deny).find_map(|rule| check_rule(rule).err()),
         }
@@ -108,6 +114,9 @@ impl Policy {
             Action::Read { path } => self.examine_file(Access::Read, path),
             Action::Edit { .. } if self.read_only => Report::forbidden("this run is read-only, so it edits no files"),
             Action::Edit { path } => self.examine_file(Access::Edit, path),
+            Action::Mcp { server, tool, .. } => {
+                Report { findings: vec![self.mcp.judge(server, tool)], ..Report::default() }
+            }
         }
     }
 

@@ -13,7 +13,12 @@ const MOST_GLOBAL_OPTIONS: usize = 64;
 
 pub(crate) enum Rule<'a> {
     Command(Vec<String>),
-    Path { writes: bool, path: &'a str },
+    Path {
+        writes: bool,
+        path: &'a str,
+    },
+    /// A pattern for `SERVER/TOOL`.
+    Mcp(&'a str),
 }
 
 /// Says why a rule is malformed, and how to fix it.
@@ -27,7 +32,13 @@ fn parse(rule: &str) -> Result<Rule<'_>, String> {
     match rule.split_once(':').map(|(kind, path)| (kind, path.trim())) {
         Some(("edit" | "read", "")) => return fault("names no path; add one, as in `edit:docs/*`"),
         Some((kind @ ("edit" | "read"), path)) => return Ok(Rule::Path { writes: kind == "edit", path }),
-        Some(("write" | "Write" | "Edit" | "Read", _)) => return fault("has an unknown kind; use `edit:` or `read:`"),
+        Some(("mcp", tools)) if tools == "*" || tools.contains('/') && !tools.contains(' ') => {
+            return Ok(Rule::Mcp(tools));
+        }
+        Some(("mcp", _)) => return fault("must name a server and a tool, as in `mcp:github/*`"),
+        Some(("write" | "Write" | "Edit" | "Read" | "MCP" | "Mcp", _)) => {
+            return fault("has an unknown kind; use `edit:`, `read:` or `mcp:`");
+        }
         _ => {}
     }
     match shlex::split(rule) {
@@ -121,7 +132,7 @@ impl CommandRules {
     pub fn new(setup: &Setup) -> Self {
         let rules = of(setup).filter_map(|(decision, text, rule)| match rule {
             Rule::Command(words) => Some(CommandRule { decision, text: text.to_owned(), words }),
-            Rule::Path { .. } => None,
+            Rule::Path { .. } | Rule::Mcp(_) => None,
         });
         Self(rules.collect())
     }

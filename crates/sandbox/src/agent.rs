@@ -1,4 +1,4 @@
-//! A vendor's program, running in an agent sandbox of its own.
+//! A program that has a sandbox to itself, and is spoken to on its stdin and stdout.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -25,15 +25,20 @@ impl AgentPlan<'_> {
         let mut invocation =
             Invocation::new([launch.program].into_iter().chain(launch.args.into_iter().map(Into::into)));
         invocation.env.extend(launch.secrets.iter().map(|(name, secret)| (name.into(), secret.expose().into())));
+        sandbox.attach(invocation).await
+    }
+}
 
+impl Sandbox {
+    /// The sandbox ends with the program.
+    pub async fn attach(self, invocation: Invocation) -> Result<AgentProcess, SandboxError> {
         let ((their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
-        let process =
-            sandbox.spawn(invocation, [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]).await?;
+        let process = self.spawn(invocation, [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]).await?;
         Ok(AgentProcess {
             stdin: Box::new(pipe::Sender::from_owned_fd(stdin.into())?),
             stdout: Box::new(pipe::Receiver::from_owned_fd(stdout.into())?),
-            handle: Box::new(Agent { sandbox, process, stderr: Output::read(stderr)? }),
+            handle: Box::new(Agent { sandbox: self, process, stderr: Output::read(stderr)? }),
         })
     }
 }
@@ -57,7 +62,7 @@ impl ProcessHandle for Agent {
         self.stderr.wait_for_end(TIME_TO_EXIT).await;
         let mut stderr = clip_middle(self.stderr.text().trim(), 2000).into_owned();
         for host in self.process.refused_hosts() {
-            stderr += &format!("\n(the sandbox refused {host}; the provider's `hosts` setting can allow it)");
+            stderr += &format!("\n(the sandbox refused {host}; its `hosts` setting can allow it)");
         }
         AgentExit { code, stderr }
     }

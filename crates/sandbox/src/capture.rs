@@ -23,6 +23,8 @@ pub struct Captured {
     pub ending: Ending,
     /// stdout and stderr, in the order they were written.
     pub output: String,
+    /// A nameless file with all of an `output` that had to be cut, or with its first 32 MB and its tail.
+    pub log: Option<Arc<File>>,
     pub duration: Duration,
     pub left_running: bool,
     /// When the sandbox seems to be why it failed: what stopped it, and the setting that would allow it.
@@ -54,7 +56,11 @@ impl Sandbox {
         let process =
             Arc::new(self.spawn(invocation, [File::open("/dev/null")?.as_fd(), writer.as_fd(), writer.as_fd()]).await?);
         self.keep(process.clone());
-        Ok(Running { process, output: Output::read(reader)?, kill_after: self.kill_after })
+        Ok(Running {
+            process,
+            output: Output::read_all(reader, self.layout.cache.parent().map(Into::into))?,
+            kill_after: self.kill_after,
+        })
     }
 
     /// Runs a command until it exits, not until its pipe closes. At the limit it is ended, with all that it started.
@@ -72,9 +78,9 @@ impl Sandbox {
         }
         let Running { process, output, .. } = running;
         let code = if ending == Ending::TimedOut { Captured::TIMED_OUT } else { process.exited().await };
-        let output = output.text();
+        let (output, log) = (output.text(), output.take_log().map(Arc::new));
         let hint = self.hint(code, &output, &process.refused_hosts());
-        Ok(Captured { code, ending, output, duration: started.elapsed(), left_running: !process.is_gone(), hint })
+        Ok(Captured { code, ending, output, log, duration: started.elapsed(), left_running: !process.is_gone(), hint })
     }
 }
 

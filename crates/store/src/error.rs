@@ -13,6 +13,8 @@ pub enum StoreError {
     WorkspaceBusy(PathBuf),
     #[error("{} was written by a newer shiftboss", .0.display())]
     TooNew(PathBuf),
+    #[error("nothing was undone, because {} {why}", path.display())]
+    CannotRestore { path: PathBuf, why: &'static str },
     #[error("git is not installed")]
     NoGit,
     #[error("the checkpoint failed: git {command}: {message}")]
@@ -34,6 +36,7 @@ impl Hinted for StoreError {
             Self::AmbiguousRun { .. } => "type more of the id",
             Self::WorkspaceBusy(_) => "wait for it to end, or work in a second checkout (`git worktree add`)",
             Self::TooNew(_) | Self::Record(_) => "upgrade shiftboss",
+            Self::CannotRestore { .. } => "put the files back by hand; the diff shows what was changed",
             Self::NoGit => "install git, which shiftboss needs for its checkpoints",
             Self::Git { .. } | Self::Database(_) | Self::Migration(_) | Self::Io(_) => {
                 "check that $XDG_STATE_HOME/shiftboss (~/.local/state/shiftboss) can be written and that its disk has room"

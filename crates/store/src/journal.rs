@@ -22,6 +22,7 @@ pub struct Journal {
 enum Entry {
     Event(Timestamp, Box<Event>),
     Checkpoint(Checkpoint),
+    Base(Checkpoint),
     End,
 }
 
@@ -58,6 +59,11 @@ impl Journal {
         let _ = self.entries.send(Entry::Checkpoint(checkpoint.clone()));
     }
 
+    /// Replaces the run's base, so that what the user has changed since is not taken for the run's work.
+    pub fn rebase(&self, base: &Checkpoint) {
+        let _ = self.entries.send(Entry::Base(base.clone()));
+    }
+
     /// Waits until everything is written.
     pub fn close(&self) -> Result<(), StoreError> {
         let _ = self.entries.send(Entry::End);
@@ -89,6 +95,11 @@ fn write(mut connection: Connection, run: i64, entries: &Receiver<Entry>) -> Res
                 Entry::Checkpoint(Checkpoint { work, ignored }) => {
                     let insert = "INSERT INTO checkpoints (run, work, ignored) VALUES (?, ?, ?)";
                     transaction.execute(insert, params![run, work.0, ignored.0])?;
+                }
+                Entry::Base(Checkpoint { work, ignored }) => {
+                    let update = "UPDATE checkpoints SET work = ?2, ignored = ?3 \
+                                  WHERE number = (SELECT min(number) FROM checkpoints WHERE run = ?1)";
+                    transaction.execute(update, params![run, work.0, ignored.0])?;
                 }
                 Entry::End => return Ok(transaction.commit()?),
             }

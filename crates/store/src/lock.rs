@@ -6,7 +6,7 @@ use shiftboss_core::Dirs;
 
 /// A lock between processes. The kernel releases it when its holder dies, so it is never stale.
 #[derive(Debug)]
-pub struct Lock(#[expect(dead_code, reason = "held, not read")] File);
+pub struct Lock(File);
 
 impl Lock {
     /// `None` when someone else holds it.
@@ -27,6 +27,13 @@ impl Lock {
 
     pub(crate) fn is_held(path: &Path) -> bool {
         File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+}
+
+/// Closing the file is not enough: a child that another thread is just starting holds a copy of it.
+impl Drop for Lock {
+    fn drop(&mut self) {
+        let _ = self.0.unlock();
     }
 }
 

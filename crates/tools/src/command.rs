@@ -1,11 +1,12 @@
 //! `run_command` and `run_tests`, and the jobs that run in the background.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use shiftboss_core::{Action, ToolOutput};
-use shiftboss_sandbox::{Captured, Ending, Hosts, Invocation, Running};
+use shiftboss_core::{Action, CancellationToken, ToolOutput};
+use shiftboss_sandbox::{Captured, Ending, Hosts, Invocation, Running, SandboxError};
 
+use crate::digest::Digest;
 use crate::specs::Arguments;
 use crate::{ToolResult, Toolbox};
 
@@ -29,7 +30,7 @@ impl Toolbox {
             return self.start_job(invocation).await;
         }
         let seconds = arguments.number("timeout").unwrap_or(USUAL_TIMEOUT).min(LONGEST_TIMEOUT);
-        self.run(invocation, Duration::from_secs(seconds as u64)).await
+        self.run(line, invocation, Duration::from_secs(seconds as u64), false).await
     }
 
     pub(crate) async fn run_tests(&self) -> ToolResult<ToolOutput> {
@@ -39,14 +40,27 @@ impl Toolbox {
         }
         let mut all = ToolOutput::ok("");
         for line in lines {
-            let output = self.run(Invocation::check(line), *timeout).await?;
+            let output = self.run(line, Invocation::check(line), *timeout, true).await?;
             all = ToolOutput { ok: all.ok && output.ok, text: format!("{}$ {line}\n{}\n", all.text, output.text) };
         }
         Ok(all)
     }
 
+    /// Runs a program in the sandbox. What it does to the files is not taken for the user's doing.
+    pub async fn capture(
+        &self,
+        invocation: Invocation,
+        limit: Duration,
+        cancel: &CancellationToken,
+    ) -> Result<Captured, SandboxError> {
+        let started = SystemTime::now();
+        let captured = self.sandbox().capture(invocation, limit, cancel).await;
+        self.memory.sightings.command_ran(started);
+        captured
+    }
+
     async fn start_job(&self, invocation: Invocation) -> ToolResult<ToolOutput> {
-        let (last_number, jobs) = &mut *self.jobs.0.lock().await;
+        let (last_number, jobs) = &mut *self.memory.jobs.0.lock().await;
         if jobs.len() >= MOST_JOBS {
             jobs.retain(|_, job| !job.is_gone());
         }
@@ -54,13 +68,13 @@ impl Toolbox {
             return Err(format!("{MOST_JOBS} jobs are running already; stop one first"));
         }
         *last_number += 1;
-        jobs.insert(*last_number, self.sandbox.begin(invocation).await.map_err(|error| error.to_string())?);
+        jobs.insert(*last_number, self.sandbox().begin(invocation).await.map_err(|error| error.to_string())?);
         Ok(ToolOutput::ok(format!("Started as job {last_number}. It is ended after your turn, before the checks.")))
     }
 
     pub(crate) async fn poll_command(&self, arguments: Arguments<'_>) -> ToolResult<ToolOutput> {
         let patience = Duration::from_secs(arguments.number("wait").unwrap_or_default().min(USUAL_TIMEOUT) as u64);
-        self.report_job(arguments, async |job| _ = job.wait(patience, &self.cancel).await).await
+        self.report_job(arguments, async |job| _ = job.wait(patience, &self.cancel()).await).await
     }
 
     pub(crate) async fn stop_command(&self, arguments: Arguments<'_>) -> ToolResult<ToolOutput> {
@@ -72,7 +86,7 @@ impl Toolbox {
         arguments: Arguments<'_>,
         first: impl AsyncFnOnce(&mut Running),
     ) -> ToolResult<ToolOutput> {
-        let (_, jobs) = &mut *self.jobs.0.lock().await;
+        let (_, jobs) = &mut *self.memory.jobs.0.lock().await;
         let (number, known) = (arguments.number("job").unwrap_or_default(), format!("{:?}", jobs.keys()));
         let job = jobs.get_mut(&number).ok_or_else(|| format!("there is no such job; the jobs are {known}"))?;
         first(job).await;
@@ -80,29 +94,33 @@ impl Toolbox {
         let output = job.new_output();
         let mut notes = vec![code.map_or("still running".into(), |code| format!("exit code {code}"))];
         notes.extend((code.is_some() && !gone).then(|| "it left processes running".into()));
-        notes.extend(self.sandbox.hint(code.unwrap_or_default(), &output, &[]));
+        notes.extend(self.sandbox().hint(code.unwrap_or_default(), &output, &[]));
         if gone {
             jobs.remove(&number);
         }
         Ok(ToolOutput { ok: code.is_none_or(|code| code == 0), text: with_notes(&output, &notes) })
     }
 
-    async fn run(&self, invocation: Invocation, limit: Duration) -> ToolResult<ToolOutput> {
-        let captured =
-            self.sandbox.capture(invocation, limit, &self.cancel).await.map_err(|error| error.to_string())?;
-        Ok(ToolOutput { ok: captured.code == 0, text: describe(&captured, limit) })
+    async fn run(&self, line: &str, invocation: Invocation, limit: Duration, is_check: bool) -> ToolResult<ToolOutput> {
+        let captured = self.capture(invocation, limit, &self.cancel()).await.map_err(|error| error.to_string())?;
+        self.memory.lint.forget_findings();
+        let Digest { text, report } = self.digest(line, &captured, is_check).await;
+        if is_check || report.is_some() {
+            self.memory.ruts.tested((captured.code != 0).then_some(&text));
+        }
+        Ok(ToolOutput { ok: captured.code == 0, text: with_notes(&text, &notes_on(&captured, limit)) })
     }
 }
 
-fn describe(captured: &Captured, limit: Duration) -> String {
+fn notes_on(captured: &Captured, limit: Duration) -> Vec<String> {
     let mut notes = vec![match captured.ending {
         Ending::Exited => format!("exit code {}", captured.code),
         Ending::TimedOut => format!("exit code {}: stopped after {} s", captured.code, limit.as_secs()),
-        Ending::Cancelled => "stopped, because the run is ending".into(),
+        Ending::Cancelled => "stopped, because the turn was cancelled".into(),
     }];
     notes.extend(captured.left_running.then(|| "it left processes running; their output is not kept".into()));
     notes.extend(captured.hint.clone());
-    with_notes(&captured.output, &notes)
+    notes
 }
 
 fn with_notes(output: &str, notes: &[String]) -> String {

@@ -9,6 +9,7 @@ use std::io::{self, Read, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use nix::fcntl::{OFlag, OpenHow, ResolveFlag, openat2, renameat};
 use nix::sys::stat::{Mode, mkdirat};
@@ -59,6 +60,12 @@ impl Files {
         let public = !shiftboss_core::is_secret_file(&inside) && !inside.starts_with(".git");
         let content = self.read(&inside).ok().flatten().filter(|_| public)?;
         Some(String::from_utf8_lossy(&content.bytes).trim_start_matches('\u{feff}').to_owned())
+    }
+
+    /// When a file's content, name or mode last changed. Unlike the time of modification, it cannot be set back.
+    pub(crate) fn changed_at(&self, path: &Path) -> Option<SystemTime> {
+        let found = self.root.join(path).symlink_metadata().ok()?;
+        Some(SystemTime::UNIX_EPOCH + Duration::new(found.ctime().try_into().ok()?, found.ctime_nsec() as u32))
     }
 
     /// `None` when there is no such file.

@@ -2,18 +2,21 @@
 
 use std::collections::HashSet;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
+use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use async_trait::async_trait;
 use shiftboss_core::{Action, Decision, Event};
 use shiftboss_policy::{Judgement, Policy, Setup, is_guarded};
 
-use crate::Emit;
+use crate::{Emit, lock};
 
 /// A person who can answer the policy's questions.
 #[async_trait]
 pub trait Approver: Send + Sync {
     async fn ask(&self, question: Question<'_>) -> Answer;
+
+    /// A question that takes a yes, or a no with a message for the agent, which may be empty.
+    async fn confirm(&self, question: &str) -> Result<(), String>;
 }
 
 pub struct Question<'a> {
@@ -51,6 +54,8 @@ pub struct Gate {
     questions: Unanswered,
     emit: Emit,
     approvals: Mutex<Approvals>,
+    /// Calls run side by side, but a person answers one question at a time.
+    asking: tokio::sync::Mutex<()>,
 }
 
 #[derive(Default)]
@@ -68,6 +73,7 @@ impl Gate {
             questions,
             emit,
             approvals: Mutex::default(),
+            asking: Default::default(),
         }
     }
 
@@ -102,6 +108,10 @@ impl Gate {
         outcome.map(|_| judgement).map_err(|reason| format!("refused by the policy (denied): {reason}"))
     }
 
+    pub fn approver(&self) -> Option<&dyn Approver> {
+        if let Unanswered::Ask(approver) = &self.questions { Some(&**approver) } else { None }
+    }
+
     /// Whether any command has been let write to the repository.
     pub fn let_git_write(&self) -> bool {
         lock(&self.approvals).git_writes
@@ -121,6 +131,7 @@ impl Gate {
 
     async fn ask(&self, approver: &dyn Approver, question: Question<'_>) -> Result<String, String> {
         let Question { action, reason, rules, .. } = question;
+        let _turn = self.asking.lock().await;
         if !lock(&self.approvals).lasting.contains(action) {
             match approver.ask(question).await {
                 Answer::Once => {}
@@ -141,8 +152,4 @@ impl Gate {
     fn judge(&self, action: &Action) -> Judgement {
         self.policy.read().unwrap_or_else(PoisonError::into_inner).judge(action)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

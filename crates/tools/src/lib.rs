@@ -4,27 +4,38 @@
 //! open files only beneath the workspace and never through a link, whatever a command does meanwhile.
 
 mod command;
+mod digest;
 mod edit;
 mod files;
 mod gate;
+mod lint;
+mod logs;
 mod lookup;
+mod outside;
 mod read;
+mod ruts;
+mod sightings;
 mod specs;
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-pub use command::Jobs;
-pub use edit::unified_diff;
+pub use digest::Digest;
+pub use edit::{Previews, unified_diff};
 pub use files::Files;
 pub use gate::{Answer, Approver, Gate, Question, Unanswered};
+pub use lint::{Linter, Target};
 pub use lookup::{Finder, too_large_to_embed};
+pub use outside::Server;
+pub use ruts::{MOST_REPEATS, Ruts, fingerprint};
 use shiftboss_core::text::clip_middle;
 use shiftboss_core::{CancellationToken, Event, Scrubber, ToolCall, ToolOutput, ToolSpec};
 use shiftboss_sandbox::Sandbox;
-pub use specs::{may_write, specs};
+pub use specs::{only_looks, specs};
 
-use crate::specs::Arguments;
+use crate::specs::{Arguments, EDITORS};
+
+const ONLY_PLANNING: &str = "nothing can be changed until the plan is approved; answer with the plan";
 
 /// Where events go.
 pub type Emit = Arc<dyn Fn(Event) + Send + Sync>;
@@ -36,14 +47,33 @@ pub struct Toolbox {
     pub specs: Vec<ToolSpec>,
     pub files: Files,
     pub gate: Gate,
-    pub sandbox: Sandbox,
+    pub sandbox: Arc<Sandbox>,
     pub finder: Finder,
     /// The command lines behind `run_tests`, and how long each may take.
     pub tests: (Vec<String>, Duration),
-    pub jobs: Jobs,
+    pub linters: Vec<Linter>,
+    pub servers: Vec<Server>,
     pub scrubber: Scrubber,
     pub emit: Emit,
+    pub memory: Memory,
+}
+
+/// What the tools keep from one call to the next.
+#[derive(Default)]
+pub struct Memory {
+    pub ruts: Ruts,
+    jobs: command::Jobs,
+    lint: lint::LintMemory,
+    logs: logs::Logs,
+    sightings: sightings::Sightings,
+    turn: Mutex<Turn>,
+}
+
+#[derive(Default)]
+pub struct Turn {
     pub cancel: CancellationToken,
+    /// While the agent plans: a sandbox that cannot write the workspace.
+    pub planning: Option<Arc<Sandbox>>,
 }
 
 /// Without secrets, and no longer than a model should be sent.
@@ -52,6 +82,17 @@ pub fn presentable(output: ToolOutput, scrubber: &Scrubber) -> ToolOutput {
 }
 
 impl Toolbox {
+    pub fn begin(&self, turn: Turn) {
+        *lock(&self.memory.turn) = turn;
+        self.memory.ruts.forget();
+        self.memory.lint.forget_findings();
+    }
+
+    /// Ends all that the tools started.
+    pub async fn stop(&self) {
+        tokio::join!(self.sandbox.stop(), futures::future::join_all(self.servers.iter().map(Server::stop)));
+    }
+
     pub async fn call(&self, call: &ToolCall) -> ToolOutput {
         presentable(self.dispatch(call).await.unwrap_or_else(ToolOutput::error), &self.scrubber)
     }
@@ -59,18 +100,45 @@ impl Toolbox {
     async fn dispatch(&self, call: &ToolCall) -> ToolResult<ToolOutput> {
         let arguments = Arguments::of(call)?;
         let text = match call.name.as_str() {
+            name if EDITORS.contains(&name) && self.is_planning() => Err(ONLY_PLANNING.into()),
             "run_command" => return self.run_command(arguments).await,
             "run_tests" => return self.run_tests().await,
             "poll_command" => return self.poll_command(arguments).await,
             "stop_command" => return self.stop_command(arguments).await,
+            "read_log" => self.read_log(arguments).await,
             "read_file" => self.read_file(arguments).await,
             "outline" => self.outline(arguments).await,
             "edit_file" => self.edit_file(arguments).await,
             "write_file" => self.write_file(arguments).await,
             "apply_patch" => self.apply_patch(arguments).await,
-            name if lookup::is_lookup(name) => self.finder.call(call, &self.cancel).await,
-            unknown => Err(specs::unknown_tool(unknown, self.specs.iter().map(|spec| spec.name))),
+            name if lookup::is_lookup(name) => self.finder.call(call, &self.cancel()).await,
+            name => {
+                let unknown = || Err(specs::unknown_tool(name, self.specs.iter().map(|spec| spec.name.as_str())));
+                return self.call_outside(call).await.unwrap_or_else(unknown);
+            }
         };
         text.map(ToolOutput::ok)
     }
+
+    fn cancel(&self) -> CancellationToken {
+        lock(&self.memory.turn).cancel.clone()
+    }
+
+    fn sandbox(&self) -> Arc<Sandbox> {
+        lock(&self.memory.turn).planning.as_ref().unwrap_or(&self.sandbox).clone()
+    }
+
+    fn is_planning(&self) -> bool {
+        lock(&self.memory.turn).planning.is_some()
+    }
+}
+
+/// Runs blocking work off the async threads.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+/// A panic elsewhere has already ended the run, and is no reason for a second.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

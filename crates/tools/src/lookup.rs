@@ -26,7 +26,7 @@ pub struct Finder {
 
 impl Finder {
     pub fn specs() -> Vec<ToolSpec> {
-        crate::specs(true).into_iter().filter(|spec| NAMES.contains(&spec.name)).collect()
+        crate::specs(true).into_iter().filter(|spec| is_lookup(&spec.name)).collect()
     }
 
     /// Builds the index, watches the files and embeds what is new, until `cancel`. Each problem is told once.

@@ -1,6 +1,7 @@
 //! `read_file` and `outline`.
 
 use std::fmt::Write;
+use std::ops::Range;
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,15 +13,18 @@ use crate::files::Place;
 use crate::specs::Arguments;
 use crate::{ToolResult, Toolbox};
 
-const LONGEST_LINE: usize = 4000;
+pub(crate) const LONGEST_LINE: usize = 4000;
 const MOST_NAMES_COMPARED: usize = 5000;
 
 impl Toolbox {
     pub(crate) async fn read_file(&self, arguments: Arguments<'_>) -> ToolResult {
         let path = arguments.text("path")?;
-        let bytes = self.bytes_of(path).await?;
+        let (place, bytes) = self.bytes_of(path).await?;
         if bytes.iter().take(8000).any(|&byte| byte == 0) {
             return Err(format!("{path} is a binary file of {} bytes", bytes.len()));
+        }
+        if let Place::Inside(inside) = place {
+            self.memory.sightings.saw(&inside, Some(&bytes));
         }
         let text = String::from_utf8_lossy(&bytes);
         Ok(page(
@@ -32,32 +36,32 @@ impl Toolbox {
 
     pub(crate) async fn outline(&self, arguments: Arguments<'_>) -> ToolResult {
         let path = arguments.text("path")?;
-        crate::lookup::outline(path, &self.bytes_of(path).await?)
+        crate::lookup::outline(path, &self.bytes_of(path).await?.1)
     }
 
-    async fn bytes_of(&self, path: &str) -> ToolResult<Vec<u8>> {
+    async fn bytes_of(&self, path: &str) -> ToolResult<(Place, Vec<u8>)> {
         let unreadable = |error: &dyn std::fmt::Display| format!("cannot read {path}: {error}");
         let place = self.files.locate(Path::new(path)).map_err(|error| unreadable(&error))?;
         let (Place::Inside(real) | Place::Outside(real)) = &place;
         self.gate.pass(Action::Read { path: real.clone() }, None).await?;
-        match place {
-            Place::Inside(inside) => match self.files.read(&inside).map_err(|error| unreadable(&error))? {
-                Some(content) => Ok(content.bytes),
-                None => Err(self.missing(&inside)),
+        match &place {
+            Place::Inside(inside) => match self.files.read(inside).map_err(|error| unreadable(&error))? {
+                Some(content) => Ok((place, content.bytes)),
+                None => Err(self.missing(inside)),
             },
             // Read from inside the sandbox, so that a file tool sees no more than a command does, and the same /tmp.
             Place::Outside(outside) => {
-                let cat = Invocation::new([Path::new("/bin/cat"), &outside]);
+                let cat = Invocation::new([Path::new("/bin/cat"), outside]);
                 let read = self
-                    .sandbox
-                    .capture(cat, Duration::from_secs(10), &self.cancel)
+                    .sandbox()
+                    .capture(cat, Duration::from_secs(10), &self.cancel())
                     .await
                     .map_err(|error| unreadable(&error))?;
                 if read.code != 0 {
                     let cause = headline(&read.output, 200);
                     return Err(format!("{cause}. Outside the workspace, the user can add paths with `sandbox.read`"));
                 }
-                Ok(read.output.into_bytes())
+                Ok((place, read.output.into_bytes()))
             }
         }
     }
@@ -99,6 +103,27 @@ pub(crate) fn page(text: &str, first: usize, limit: Option<usize>) -> String {
         total if next <= total => format!("{page}[{total} lines in all; offset {next} continues]"),
         _ => page,
     }
+}
+
+/// These ranges of `lines`, which must be in order, numbered and with two lines of context. Each starts a new line.
+pub(crate) fn around(lines: &[impl AsRef<str>], ranges: impl Iterator<Item = Range<usize>>, most: usize) -> String {
+    let (mut shown, mut next) = (String::new(), 0);
+    let numbers = ranges.flat_map(|range| range.start.saturating_sub(2)..lines.len().min(range.end + 2));
+    let mut count = 0;
+    for number in numbers {
+        if number < next {
+            continue;
+        }
+        if count == most || number > next && count > 0 {
+            shown += "\n...";
+        }
+        if count == most {
+            break;
+        }
+        let _ = write!(shown, "\n{}\t{}", number + 1, clip_middle(lines[number].as_ref(), LONGEST_LINE));
+        (next, count) = (number + 1, count + 1);
+    }
+    shown
 }
 
 #[cfg(test)]

@@ -10,7 +10,8 @@ use crate::ToolResult;
 type Parameter = (&'static str, &'static str, &'static str);
 
 const PATH: Parameter = ("path", "string", "Relative to the workspace");
-const EDITORS: [&str; 3] = ["edit_file", "write_file", "apply_patch"];
+const FORCE: Parameter = ("force?", "boolean", "Only after a wrong report of a syntax error");
+pub(crate) const EDITORS: [&str; 3] = ["edit_file", "write_file", "apply_patch"];
 
 const TOOLS: &[(&str, &str, &[Parameter])] = &[
     (
@@ -30,6 +31,15 @@ const TOOLS: &[(&str, &str, &[Parameter])] = &[
     ("stop_command", "End a background job and all that it started.", &[("job", "integer", "")]),
     ("run_tests", "Run the project's tests, the same ones that will judge your work.", &[]),
     (
+        "read_log",
+        "Page through a long output that was cut short.",
+        &[
+            ("log", "integer", ""),
+            ("offset?", "integer", "First line, from 1"),
+            ("pattern?", "string", "Only lines that match this regex"),
+        ],
+    ),
+    (
         "read_file",
         "Read a text file, with line numbers.",
         &[PATH, ("offset?", "integer", "First line, from 1"), ("limit?", "integer", "Number of lines")],
@@ -42,14 +52,15 @@ const TOOLS: &[(&str, &str, &[Parameter])] = &[
             ("old_text", "string", "Without line numbers"),
             ("new_text", "string", ""),
             ("replace_all?", "boolean", "Replace every match"),
+            FORCE,
         ],
     ),
-    ("write_file", "Create a file, or replace all of it.", &[PATH, ("content", "string", "")]),
+    ("write_file", "Create a file, or replace all of it.", &[PATH, ("content", "string", ""), FORCE]),
     (
         "apply_patch",
         "Change, create, delete or rename several files, all or nothing. Takes a unified diff, or blocks of this form:\n\
          path\n<<<<<<< SEARCH\nold lines\n=======\nnew lines\n>>>>>>> REPLACE",
-        &[("patch", "string", "")],
+        &[("patch", "string", ""), FORCE],
     ),
     (
         "search",
@@ -84,17 +95,21 @@ const TOOLS: &[(&str, &str, &[Parameter])] = &[
 /// The tools of a run. A read-only run has no editors.
 pub fn specs(read_only: bool) -> Vec<ToolSpec> {
     let offered = TOOLS.iter().filter(|(name, ..)| !(read_only && EDITORS.contains(name)));
-    offered
-        .map(|&(name, description, parameters)| ToolSpec { name, description, parameters: schema(parameters) })
-        .collect()
+    let spec = |&(name, description, parameters): &(&str, &str, _)| ToolSpec {
+        name: name.into(),
+        description: description.into(),
+        parameters: schema(parameters),
+        only_looks: only_looks(name),
+    };
+    offered.map(spec).collect()
 }
 
-/// Whether a call to this tool can change the workspace.
-pub fn may_write(tool: &str) -> bool {
-    EDITORS.contains(&tool) || matches!(tool, "run_command" | "run_tests" | "poll_command" | "stop_command")
+/// Whether a call to this tool cannot change the workspace.
+pub fn only_looks(tool: &str) -> bool {
+    crate::lookup::is_lookup(tool) || matches!(tool, "read_file" | "read_log")
 }
 
-pub(crate) fn unknown_tool(name: &str, known: impl IntoIterator<Item = &'static str>) -> String {
+pub(crate) fn unknown_tool<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     format!("there is no tool named `{name}`; did you mean `{}`?", nearest(name, known).unwrap_or_default())
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use shiftboss_core::{
-    CancellationToken, Event, Host, ProviderError, Session, SessionSpec, ToolCall, ToolOutput, TurnEnd, Usage,
+    CancellationToken, Event, Host, Prompt, ProviderError, Session, SessionSpec, ToolCall, ToolOutput, TurnEnd, Usage,
 };
 use shiftboss_kit::{Incoming, Peer};
 
@@ -88,8 +88,8 @@ impl CopilotSession {
 
 #[async_trait]
 impl Session for CopilotSession {
-    async fn turn(&mut self, prompt: &str, cancel: &CancellationToken) -> Result<TurnEnd, ProviderError> {
-        self.peer.send("session.send", json!({"sessionId": self.id, "prompt": prompt}));
+    async fn turn(&mut self, prompt: &Prompt, cancel: &CancellationToken) -> Result<TurnEnd, ProviderError> {
+        self.peer.send("session.send", json!({"sessionId": self.id, "prompt": prompt.to_string()}));
         let (mut answer, mut failure) = (String::new(), None);
         loop {
             let Some(event) = cancel.run_until_cancelled(self.next_event(TURN_PATIENCE)).await else {
@@ -100,6 +100,11 @@ impl Session for CopilotSession {
             let text = |field: &str| data[field].as_str().unwrap_or_default().to_owned();
             match kind.as_str() {
                 "assistant.message_delta" => self.host.emit(Event::TextDelta { text: text("deltaContent") }),
+                "assistant.tool_call_delta" => self.host.emit(Event::ToolDelta {
+                    id: text("toolCallId"),
+                    name: text("toolName"),
+                    text: text("inputDelta"),
+                }),
                 "assistant.message" => {
                     answer = text("content");
                     self.host.emit(Event::Message { text: answer.clone() });
@@ -155,7 +160,7 @@ async fn handshake(
 fn session_settings(spec: &SessionSpec, backing: &Backing, host: &dyn Host) -> Value {
     let tools = host.tools().iter().map(|tool| {
         json!({
-            "name": if tool.name == SHELL.0 { SHELL.1 } else { tool.name },
+            "name": if tool.name == SHELL.0 { SHELL.1 } else { &tool.name },
             "description": tool.description,
             "parameters": tool.parameters,
             "overridesBuiltInTool": true,

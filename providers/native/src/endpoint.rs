@@ -21,7 +21,9 @@ struct Vendor {
 }
 
 fn vendor(settings: &ProviderSettings) -> (Api, Vendor) {
-    let api = settings.api.unwrap_or(Api::OpenaiChat);
+    // OpenAI's own models keep their reasoning between tool calls only in Responses, which few other servers have.
+    let is_elsewhere = settings.base_url.is_some() || address_in("OPENAI_BASE_URL").is_some();
+    let api = settings.api.unwrap_or(if is_elsewhere { Api::OpenaiChat } else { Api::OpenaiResponses });
     let (url, url_variable, key_variable, model) = match api {
         Api::Anthropic => ("https://api.anthropic.com", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY", "claude-sonnet-5-5"),
         Api::OpenaiChat | Api::OpenaiResponses => {
@@ -37,6 +39,10 @@ fn vendor(settings: &ProviderSettings) -> (Api, Vendor) {
     (api, Vendor { url, url_variable, key_variable, model })
 }
 
+fn address_in(variable: &str) -> Option<String> {
+    std::env::var(variable).ok().filter(|text| !text.trim().is_empty())
+}
+
 /// Another server is unlikely to have the vendor's models, unless the vendor's key is meant for it too.
 pub fn default_model(settings: &ProviderSettings) -> Option<&'static str> {
     let (_, vendor) = vendor(settings);
@@ -50,7 +56,7 @@ impl Endpoint {
         let url = match &settings.base_url {
             Some(url) => url.clone(),
             None => {
-                let given = std::env::var(vendor.url_variable).ok().filter(|text| !text.trim().is_empty());
+                let given = address_in(vendor.url_variable);
                 let url = Url::parse(given.as_deref().unwrap_or(vendor.url)).ok().filter(Url::has_host);
                 url.ok_or_else(|| {
                     ProviderError::Protocol(format!("{} is not an address such as {}", vendor.url_variable, vendor.url))
@@ -85,8 +91,12 @@ impl Endpoint {
         })
     }
 
-    /// As genai takes it: with the API's version, and a final slash.
-    pub fn versioned_url(&self) -> String {
+    pub fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
+    /// A query in `base_url`, such as Azure's API version, is kept.
+    pub fn url_of(&self, operation: &str) -> Url {
         let version = match self.api {
             Api::Anthropic => "/v1",
             Api::Gemini => "/v1beta",
@@ -94,7 +104,11 @@ impl Endpoint {
         };
         let mut url = self.url.clone();
         let path = self.url.path().trim_end_matches('/');
-        url.set_path(&format!("{}{version}/", path.strip_suffix(version).unwrap_or(path)));
-        url.into()
+        let (operation, query) = operation.split_once('?').unwrap_or((operation, ""));
+        url.set_path(&format!("{}{version}/{operation}", path.strip_suffix(version).unwrap_or(path)));
+        if let Some((name, value)) = query.split_once('=') {
+            url.query_pairs_mut().append_pair(name, value);
+        }
+        url
     }
 }

@@ -1,8 +1,7 @@
-//! Sorts a failed model request by whether to try it again.
+//! Sorts a failed model request by what to do about it.
 
 use std::time::Duration;
 
-use genai::Error;
 use jiff::Timestamp;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
@@ -13,81 +12,140 @@ use crate::endpoint::Endpoint;
 
 /// A longer wait is a quota that has run out, not a passing limit.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+/// No server has a status of its own for these, only words.
+const TOO_LONG: &[&str] = &[
+    "prompt is too long",
+    "context_length_exceeded",
+    "context length",
+    "context window",
+    "context size",
+    "context limit",
+    "maximum model length",
+    "input token count",
+    "request_too_large",
+];
+/// What stands before the window's size in those messages.
+const BEFORE_WINDOW: &[&str] = &[
+    "context length is ",
+    "tokens > ",
+    "context size (",
+    "\"n_ctx\":",
+    "tokens allowed (",
+    "tokens allowed ",
+    "configured limit of ",
+    "model length of ",
+];
+const NO_TOOLS: &[&str] = &[
+    "does not support tools",
+    "requires --jinja",
+    "--enable-auto-tool-choice",
+    "support tool use",
+    "function calling is not enabled",
+];
 
-pub enum Failure {
-    /// `error` is what to report if the retries run out.
-    Passing {
-        error: ProviderError,
-        wait: Option<Duration>,
-    },
-    Final(ProviderError),
+#[derive(Debug)]
+pub struct Failure {
+    /// What to report if the remedy does not help.
+    pub error: ProviderError,
+    pub remedy: Remedy,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Remedy {
+    None,
+    /// After this long, if the server says.
+    Wait(Option<Duration>),
+    /// With the window's size, if the server says.
+    Shorten(Option<usize>),
+    DropTools,
+    DropThoughts,
 }
 
 impl Failure {
     pub fn outage(cause: String) -> Self {
-        Self::Passing { error: ProviderError::Transient(cause), wait: None }
+        Self { error: ProviderError::Transient(cause), remedy: Remedy::Wait(None) }
     }
 
-    pub fn of(error: &Error, endpoint: &Endpoint) -> Self {
-        let server = endpoint.url.origin().ascii_serialization();
-        match error {
-            Error::HttpError { status, body, headers, .. } => {
-                of_status(status.as_u16(), body, retry_after(headers), endpoint)
+    pub fn broken(cause: String) -> Self {
+        Self { error: ProviderError::Protocol(cause), remedy: Remedy::None }
+    }
+
+    pub fn of_connection(error: &dyn std::error::Error, endpoint: &Endpoint) -> Self {
+        let cause = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error);
+        Self::outage(format!("the connection to {} failed: {cause}", endpoint.origin()))
+    }
+
+    pub fn in_stream(body: &Value, endpoint: &Endpoint) -> Self {
+        let details = body.get("error").unwrap_or(body);
+        let by_name = ["type", "code"].into_iter().find_map(|field| match details[field].as_str()? {
+            "authentication_error" => Some(401),
+            "rate_limit_error" | "rate_limit_exceeded" => Some(429),
+            "invalid_request_error" | "invalid_prompt" | "context_length_exceeded" => Some(400),
+            _ => None,
+        });
+        let status =
+            by_name.or_else(|| details["code"].as_u64()?.try_into().ok().filter(|status| (400..600).contains(status)));
+        Self::of_response(status.unwrap_or(500), &HeaderMap::new(), &body.to_string(), endpoint)
+    }
+
+    pub fn of_response(status: u16, headers: &HeaderMap, body: &str, endpoint: &Endpoint) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        // Gemini can wrap its error in a list.
+        let json = json.get(0).unwrap_or(&json);
+        let details = json.get("error").unwrap_or(json);
+        let message = details["message"]
+            .as_str()
+            .or(details.as_str())
+            .map_or_else(|| headline(body, 300), |text| clip_middle(text.trim(), 2000).into());
+        let cause = format!("{} answered {status}: {message}", endpoint.origin());
+        let wait = retry_after(headers).or_else(|| retry_delay(details));
+        let resets_at = wait.and_then(|wait| Timestamp::now().checked_add(wait).ok());
+        let words = body.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+
+        let (error, remedy) = match status {
+            // Gemini reports a bad key as a 400.
+            _ if matches!(status, 401 | 403) || says(&["api_key_invalid"]) => {
+                let variable = endpoint.key.as_ref().map(|(variable, _)| variable.as_str());
+                (ProviderError::key_refused(&endpoint.url, variable, &message), Remedy::None)
             }
-            Error::WebStream { error: inner, .. } => match inner.downcast_ref::<Error>() {
-                Some(inner) => Self::of(inner, endpoint),
-                None => Self::outage(format!("the connection to {server} failed: {}", root_cause(&**inner))),
-            },
-            // An error inside a stream that began well.
-            Error::ChatResponse { body, .. } => {
-                let details = body.get("error").unwrap_or(body);
-                let status = match details["type"].as_str().unwrap_or_default() {
-                    "authentication_error" => 401,
-                    "rate_limit_error" => 429,
-                    "invalid_request_error" => 400,
-                    _ => details["code"].as_u64().and_then(|code| code.try_into().ok()).unwrap_or(500),
-                };
-                of_status(status, &body.to_string(), None, endpoint)
+            // OpenAI reports an empty account as a 429, and Anthropic as a 400. Gemini's daily quota names a short wait.
+            _ if status == 402
+                || says(&["insufficient_quota", "credit balance is too low", "perday"])
+                || wait > Some(LONGEST_WAIT) =>
+            {
+                (ProviderError::Quota { cause, resets_at }, Remedy::None)
             }
-            Error::StreamParse { serde_error, .. } => {
-                Self::outage(format!("{server} sent a broken event: {serde_error}"))
+            429 => (ProviderError::Quota { cause, resets_at }, Remedy::Wait(wait)),
+            _ if status == 413 || says(TOO_LONG) => {
+                let advice = "give a shorter task, or use a model with a larger window";
+                (ProviderError::Protocol(format!("{cause} ({advice})")), Remedy::Shorten(window_named_in(&words)))
             }
-            Error::WebModelCall { webc_error, .. } => {
-                Self::outage(format!("the request to {server} failed: {webc_error}"))
+            _ if says(NO_TOOLS) => (ProviderError::Protocol(cause), Remedy::DropTools),
+            400 if says(&["thinking"]) && says(&["`signature`", "different conversation"]) => {
+                (ProviderError::Protocol(cause), Remedy::DropThoughts)
             }
-            other => Self::Final(ProviderError::Protocol(format!(
-                "the request to {server} failed: {}",
-                headline(&other.to_string(), 400)
-            ))),
-        }
+            408 | 409 | 500.. => (ProviderError::Transient(cause), Remedy::Wait(wait)),
+            404 | 405 | 300..400 => (
+                ProviderError::Protocol(format!("{cause} (check the provider's `model` and `base_url`)")),
+                Remedy::None,
+            ),
+            ..300 => (
+                ProviderError::Protocol(format!(
+                    "{cause} (that is no event stream: check the provider's `api` and `base_url`)"
+                )),
+                Remedy::None,
+            ),
+            _ => (ProviderError::Protocol(cause), Remedy::None),
+        };
+        Self { error, remedy }
     }
 }
 
-fn of_status(status: u16, body: &str, wait: Option<Duration>, endpoint: &Endpoint) -> Failure {
-    let json: Value = serde_json::from_str(body).unwrap_or_default();
-    let details = json.get("error").unwrap_or(&json);
-    let message = details["message"].as_str().or(details.as_str()).unwrap_or(body);
-    let message = clip_middle(message.trim(), 2000);
-    let cause = format!("{} answered {status}: {message}", endpoint.url.origin().ascii_serialization());
-    let resets_at = wait.and_then(|wait| Timestamp::now().checked_add(wait).ok());
-    // OpenAI reports an empty account as a 429, and Anthropic as a 400.
-    let out_of_credit = details["code"] == "insufficient_quota" || message.contains("credit balance is too low");
-    // Gemini reports a bad key as a 400.
-    if matches!(status, 401 | 403) || body.contains("API_KEY_INVALID") {
-        let variable = endpoint.key.as_ref().map(|(variable, _)| variable.as_str());
-        return Failure::Final(ProviderError::key_refused(&endpoint.url, variable, &message));
-    }
-    match status {
-        _ if status == 402 || out_of_credit || wait > Some(LONGEST_WAIT) => {
-            Failure::Final(ProviderError::Quota { cause, resets_at })
-        }
-        429 => Failure::Passing { error: ProviderError::Quota { cause, resets_at }, wait },
-        408 | 409 | 500.. => Failure::Passing { error: ProviderError::Transient(cause), wait },
-        404 => {
-            Failure::Final(ProviderError::Protocol(format!("{cause} (check the provider's `model` and `base_url`)")))
-        }
-        _ => Failure::Final(ProviderError::Protocol(cause)),
-    }
+fn window_named_in(message: &str) -> Option<usize> {
+    BEFORE_WINDOW.iter().find_map(|before| {
+        message.split_once(before)?.1.split(|letter: char| !letter.is_ascii_digit()).next()?.parse().ok()
+    })
 }
 
 /// In seconds or as a date.
@@ -100,9 +158,8 @@ fn retry_after(headers: &HeaderMap) -> Option<Duration> {
     Duration::try_from_secs_f64(seconds.max(0.0)).ok()
 }
 
-fn root_cause(mut error: &dyn std::error::Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    error.to_string()
+/// Gemini says it in the body, as in `"retryDelay": "17s"`.
+fn retry_delay(error: &Value) -> Option<Duration> {
+    let delay = error["details"].as_array()?.iter().find_map(|detail| detail["retryDelay"].as_str())?;
+    Duration::try_from_secs_f64(delay.strip_suffix('s')?.parse().ok()?).ok()
 }

@@ -1,12 +1,19 @@
 //! shiftboss's own agent loop, for an API key or a local model.
 //!
-//! The wire formats are genai's. Its types stay inside `model`, and retries are ours, so that a refused key is never
-//! sent twice and a cut stream is never taken for a whole answer.
+//! The wire formats are written here, not taken from a client library, because a reply must go back exactly as it came:
+//! vendors sign their models' thinking, in order and on the part that carried it, and cache only an unchanged prefix.
 
+mod conversation;
+mod draft;
 mod endpoint;
 mod failure;
 mod model;
+mod plain;
 mod session;
+mod summary;
+mod transcript;
+mod window;
+mod wire;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -16,9 +23,11 @@ use shiftboss_core::{
     Billing, Capabilities, Host, Level, Probe, Provider, ProviderError, ProviderSettings, Session, SessionSpec, Vault,
 };
 
+use crate::conversation::Conversation;
 use crate::endpoint::Endpoint;
 use crate::model::Model;
 use crate::session::NativeSession;
+use crate::wire::Options;
 
 pub struct Native {
     settings: ProviderSettings,
@@ -53,7 +62,18 @@ impl Provider for Native {
     async fn open(&self, spec: SessionSpec, host: Arc<dyn Host>) -> Result<Box<dyn Session>, ProviderError> {
         let endpoint = Endpoint::find(&self.settings, &*host).await?;
         let name = spec.model.ok_or_else(|| ProviderError::model_missing(&self.settings.name, &endpoint.url))?;
-        let model = Model::new(endpoint, name, spec.instructions, host.tools())?;
-        Ok(Box::new(NativeSession::new(model, host)))
+        let options = Options {
+            model: name,
+            host: endpoint.url.host_str().unwrap_or_default().to_owned(),
+            effort: self.settings.effort.clone(),
+            max_output_tokens: self.settings.max_output_tokens.map(u32::from),
+            cache_key: draft::new_id(),
+        };
+        let mut conversation =
+            Conversation::new(Model::new(endpoint, options)?, spec.instructions, spec.window, host.clone());
+        if !self.settings.tool_calling {
+            conversation.drop_tools();
+        }
+        Ok(Box::new(NativeSession::new(conversation, host)))
     }
 }

@@ -1,181 +1,196 @@
-//! One model and the conversation so far.
+//! One request to the model's server, and its streamed answer.
 
 use std::time::Duration;
 
-use futures::StreamExt;
-use genai::adapter::AdapterKind;
-use genai::chat::{
-    CacheControl, ChatMessage, ChatOptions, ChatRequest, ChatStreamEvent, ContentPart, MessageContent, StopReason,
-    StreamEnd, Tool, ToolResponse,
-};
-use genai::resolver::{AuthData, Endpoint as Address};
-use genai::{Client, ModelIden, ServiceTarget};
-use serde_json::{Value, json};
-use shiftboss_core::{Api, ProviderError, ToolCall, ToolSpec, Usage};
+use futures::{StreamExt, TryStreamExt};
+use reqwest::{Client, Response};
+use serde_json::Value;
+use shiftboss_core::{Api, Event, ProviderError, ToolSpec, Usage};
+use sse_stream::SseStream;
+use tokio::sync::OnceCell;
+use tokio::time::timeout;
 
+use crate::draft::{Draft, Ending};
 use crate::endpoint::Endpoint;
-use crate::failure::Failure;
+use crate::failure::{Failure, Remedy};
+use crate::transcript::{Entry, Part};
+use crate::wire::{self, Options, Request};
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(15);
 /// A local model can take minutes over a long prompt before its first byte.
 const STREAM_PATIENCE: Duration = Duration::from_secs(10 * 60);
+/// The usage may follow the answer's end, and a connection is used again only if it was read to its own.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+/// Each token comes wrapped in a few hundred bytes.
+const LONGEST_STREAM: usize = 128 << 20;
+const MOST_PARTS: usize = 1000;
+const LONGEST_ERROR: usize = 64 << 10;
+const OLLAMA_PORT: u16 = 11434;
 
 pub struct Model {
-    pub name: String,
+    pub options: Options,
     endpoint: Endpoint,
     client: Client,
-    options: ChatOptions,
-    conversation: ChatRequest,
+    /// What a llama.cpp server says of itself.
+    properties: OnceCell<Value>,
 }
 
-/// One whole answer of the model.
+/// One whole answer.
 pub struct Reply {
-    pub text: String,
-    pub calls: Vec<ToolCall>,
-    /// It ran into the output limit, so its last call may be incomplete even where it parses.
+    pub parts: Vec<Part>,
+    /// It ran into the output limit.
     pub truncated: bool,
     pub usage: Usage,
+    pub cost_usd: Option<f64>,
+}
+
+impl Reply {
+    pub fn text(&self) -> String {
+        self.parts.iter().filter_map(Part::text).collect()
+    }
 }
 
 impl Model {
-    pub fn new(
-        endpoint: Endpoint,
-        name: String,
-        instructions: String,
-        tools: &[ToolSpec],
-    ) -> Result<Self, ProviderError> {
+    pub fn new(endpoint: Endpoint, options: Options) -> Result<Self, ProviderError> {
         // A redirect would carry the key's header to a host that nobody configured.
-        let mut http =
-            reqwest::Client::builder().connect_timeout(CONNECT_PATIENCE).redirect(reqwest::redirect::Policy::none());
+        let mut client = Client::builder()
+            .user_agent(concat!("shiftboss/", env!("CARGO_PKG_VERSION")))
+            .connect_timeout(CONNECT_PATIENCE)
+            .read_timeout(STREAM_PATIENCE)
+            .redirect(reqwest::redirect::Policy::none());
         if endpoint.local_address().is_some() {
-            http = http.no_proxy();
+            client = client.no_proxy();
             if endpoint.url.scheme() == "http" {
                 // Loading the system's certificates is most of the start-up time.
-                http = http.tls_certs_only([]);
+                client = client.tls_certs_only([]);
             }
         }
-        let broken = |error: &dyn std::error::Error| ProviderError::Protocol(format!("cannot set up HTTP: {error}"));
-        let http = http.build().map_err(|error| broken(&error))?;
-        let client = Client::builder().with_reqwest(http).build().map_err(|error| broken(&error))?;
-        let options = ChatOptions::default()
-            .with_capture_usage(true)
-            .with_capture_content(true)
-            .with_capture_reasoning_content(true)
-            .with_capture_tool_calls(true)
-            .with_stream_header_timeout(STREAM_PATIENCE)
-            .with_stream_read_timeout(STREAM_PATIENCE);
-        let tools = tools
-            .iter()
-            .map(|tool| Tool::new(tool.name).with_description(tool.description).with_schema(tool.parameters.clone()));
-        let conversation = ChatRequest::from_system(instructions).with_tools(tools);
-        Ok(Self { name, endpoint, client, options, conversation })
+        let client = client.build().map_err(|error| ProviderError::Protocol(format!("cannot set up HTTP: {error}")))?;
+        Ok(Self { options, endpoint, client, properties: OnceCell::new() })
     }
 
-    pub fn add_prompt(&mut self, prompt: &str) {
-        self.conversation.messages.push(ChatMessage::user(prompt));
+    /// Anthropic signs a thought together with all that came before it, and refuses it after any of that has changed.
+    pub fn binds_thoughts(&self) -> bool {
+        self.endpoint.api == Api::Anthropic || self.options.model.contains("claude")
     }
 
-    /// Answers all the calls of the last reply, in one message as Anthropic wants it.
-    pub fn add_results(&mut self, results: Vec<(ToolCall, String)>) {
-        let parts =
-            results.into_iter().map(|(call, text)| ToolResponse::new(call.id, text).with_fn_name(call.name).into());
-        self.conversation
-            .messages
-            .push(ChatMessage::tool(MessageContent::from_parts(parts.collect::<Vec<ContentPart>>())));
-    }
-
-    /// Makes one request. The reply joins the conversation only if it arrives whole.
-    pub async fn ask(&mut self, mut on_text: impl FnMut(String)) -> Result<Reply, Failure> {
-        let mut request = self.conversation.clone();
-        // The other vendors cache a repeated prefix without being asked.
-        if self.endpoint.api == Api::Anthropic
-            && let Some(last) = request.messages.pop()
-        {
-            request.messages.push(last.with_options(CacheControl::Ephemeral));
-        }
-        let failed = |error: genai::Error| Failure::of(&error, &self.endpoint);
-        let mut stream =
-            self.client.exec_chat_stream(self.target(), request, Some(&self.options)).await.map_err(failed)?.stream;
-        while let Some(event) = stream.next().await {
-            match event.map_err(failed)? {
-                ChatStreamEvent::Chunk(chunk) => on_text(chunk.content),
-                ChatStreamEvent::End(end) => return self.check(&end).map(|()| self.accept(end)),
-                _ => {}
+    pub async fn ask(
+        &self,
+        (instructions, tools): (&str, &[ToolSpec]),
+        entries: &[Entry],
+        emit: &(dyn Fn(Event) + Sync),
+    ) -> Result<Reply, Failure> {
+        let response = self.send(&Request { options: &self.options, instructions, tools, entries }).await?;
+        // llama.cpp leaves the tools out without a word when the model's template has no place for them.
+        if response.headers().get("server").is_some_and(|name| name == "llama.cpp") && !tools.is_empty() {
+            let properties = self.properties.get_or_init(async || self.get("/props").await.unwrap_or_default()).await;
+            if properties["chat_template_caps"]["supports_tools"] == false {
+                return Err(Failure {
+                    remedy: Remedy::DropTools,
+                    ..Failure::broken("the model cannot call tools".into())
+                });
             }
         }
-        Err(Failure::outage(format!("{} ended its answer early", self.endpoint.url.origin().ascii_serialization())))
+        let mut draft = Draft::new(emit);
+        let streamed = self.read(response, &mut draft).await;
+        let server = self.endpoint.origin();
+        match &draft.ending {
+            Ending::Open => {
+                Err(streamed.err().unwrap_or_else(|| Failure::outage(format!("{server} ended its answer early"))))
+            }
+            Ending::Error(body) => Err(Failure::in_stream(body, &self.endpoint)),
+            Ending::Withheld(why) => Err(Failure::broken(format!("{server} withheld the model's answer ({why})"))),
+            Ending::Complete | Ending::Truncated => Ok(Reply {
+                truncated: draft.ending == Ending::Truncated,
+                usage: draft.usage,
+                cost_usd: draft.cost_usd,
+                parts: draft.into_parts(),
+            }),
+        }
     }
 
-    fn target(&self) -> ServiceTarget {
-        let adapter = match self.endpoint.api {
-            Api::Anthropic => AdapterKind::Anthropic,
-            Api::OpenaiChat => AdapterKind::OpenAI,
-            Api::OpenaiResponses => AdapterKind::OpenAIResp,
-            Api::Gemini => AdapterKind::Gemini,
+    /// The window that a local server has loaded the model with. Ollama cuts a longer request instead of refusing it.
+    pub async fn loaded_window(&self) -> Option<usize> {
+        if self.endpoint.url.port() != Some(OLLAMA_PORT) {
+            return self.properties.get()?["default_generation_settings"]["n_ctx"]
+                .as_u64()
+                .filter(|size| *size > 0)?
+                .try_into()
+                .ok();
+        }
+        let loaded = self.get("/api/ps").await?;
+        let is_ours = |model: &&Value| {
+            model["name"]
+                .as_str()
+                .is_some_and(|name| name.trim_end_matches(":latest") == self.options.model.trim_end_matches(":latest"))
         };
-        ServiceTarget {
-            endpoint: Address::from_owned(self.endpoint.versioned_url()),
-            // genai always sends the header, and servers without keys ignore it.
-            auth: AuthData::from_single(self.endpoint.key.as_ref().map_or("none", |(_, key)| key.expose())),
-            model: ModelIden::new(adapter, self.name.clone()),
-        }
+        loaded["models"].as_array()?.iter().find(is_ours)?["context_length"].as_u64()?.try_into().ok()
     }
 
-    /// A stream can end in order and still hold no answer.
-    fn check(&self, end: &StreamEnd) -> Result<(), Failure> {
-        let server = self.endpoint.url.origin().ascii_serialization();
-        let withheld =
-            |why| Failure::Final(ProviderError::Protocol(format!("{server} withheld the model's answer ({why})")));
-        match &end.captured_stop_reason {
-            Some(StopReason::ContentFilter(why)) => Err(withheld(why)),
-            Some(StopReason::Other(why)) if why == "refusal" => Err(withheld(why)),
-            Some(StopReason::Other(why)) if why == "error" => {
-                Err(Failure::outage(format!("{server} failed in mid-answer")))
-            }
-            None if end.captured_content.as_ref().is_none_or(MessageContent::is_empty) => {
-                Err(Failure::outage(format!("{server} sent an empty answer")))
-            }
-            _ => Ok(()),
+    async fn get(&self, path: &str) -> Option<Value> {
+        let mut call = self.client.get(self.endpoint.url.join(path).ok()?).timeout(LAST_WORDS);
+        if let Some((_, key)) = &self.endpoint.key {
+            call = call.bearer_auth(key.expose());
         }
+        call.send().await.ok()?.json().await.ok()
     }
 
-    fn accept(&mut self, end: StreamEnd) -> Reply {
-        let mut parts = end.captured_content.map(MessageContent::into_parts).unwrap_or_default();
-        let (mut text, mut calls) = (String::new(), Vec::new());
-        for part in &mut parts {
-            match part {
-                ContentPart::Text(piece) => text += piece,
-                ContentPart::ToolCall(call) => {
-                    let arguments = match &call.fn_arguments {
-                        Value::String(nothing) if nothing.trim().is_empty() => json!({}),
-                        other => other.clone(),
-                    };
-                    // Servers refuse a history that holds malformed arguments.
-                    if !call.fn_arguments.is_object() {
-                        call.fn_arguments = json!({});
-                    }
-                    calls.push(ToolCall { id: call.call_id.clone(), name: call.fn_name.clone(), arguments });
+    async fn send(&self, request: &Request<'_>) -> Result<Response, Failure> {
+        let format = wire::of(self.endpoint.api);
+        let mut call =
+            self.client.post(self.endpoint.url_of(&format.path(&self.options.model))).json(&format.body(request));
+        if let Some((name, value)) = self.endpoint.key.as_ref().map(|(_, key)| format.key_header(key.expose())) {
+            call = call.header(name, value);
+        }
+        if self.endpoint.api == Api::Anthropic {
+            call = call.header("anthropic-version", "2023-06-01");
+        }
+        let mut response = call.send().await.map_err(|error| Failure::of_connection(&error, &self.endpoint))?;
+        let kind = response.headers().get("content-type").and_then(|kind| kind.to_str().ok()).unwrap_or_default();
+        let is_stream = !kind.contains("json") && !kind.contains("html");
+        if response.status().is_success() && is_stream {
+            return Ok(response);
+        }
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.ok().flatten().filter(|_| body.len() < LONGEST_ERROR) {
+            body.extend(chunk);
+        }
+        Err(Failure::of_response(
+            response.status().as_u16(),
+            response.headers(),
+            &String::from_utf8_lossy(&body),
+            &self.endpoint,
+        ))
+    }
+
+    async fn read(&self, response: Response, draft: &mut Draft<'_>) -> Result<(), Failure> {
+        let (server, mut received) = (self.endpoint.origin(), 0);
+        let bytes = response.bytes_stream().try_take_while(move |chunk| {
+            received += chunk.len();
+            std::future::ready(Ok(received <= LONGEST_STREAM))
+        });
+        let mut events = std::pin::pin!(SseStream::from_bytes_stream(bytes));
+        loop {
+            let next = match draft.ending {
+                Ending::Open => events.next().await,
+                Ending::Error(_) => None,
+                _ => timeout(LAST_WORDS, events.next()).await.unwrap_or_default(),
+            };
+            let Some(event) = next else { return Ok(()) };
+            match event.map_err(|error| Failure::of_connection(&error, &self.endpoint))?.data.as_deref().map(str::trim)
+            {
+                None | Some("") => {}
+                // Some servers say this, and never why the answer ended.
+                Some("[DONE]") if draft.ending == Ending::Open && draft.size() > 0 => draft.ending = Ending::Complete,
+                Some("[DONE]") => {}
+                Some(json) => {
+                    let broken = |error| Failure::outage(format!("{server} sent a broken event: {error}"));
+                    wire::of(self.endpoint.api).read(serde_json::from_str(json).map_err(broken)?, draft);
                 }
-                _ => {}
+            }
+            if draft.size() > MOST_PARTS {
+                return Err(Failure::broken(format!("{server} sent an answer of over {MOST_PARTS} parts")));
             }
         }
-        // They refuse an empty message too.
-        if !text.trim().is_empty() || !calls.is_empty() {
-            let content = MessageContent::from_parts(parts);
-            let thinking = end.captured_reasoning_content.filter(|_| !content.contains_reasoning_content());
-            self.conversation.messages.push(ChatMessage::assistant(content).with_reasoning_content(thinking));
-        }
-
-        let reported = end.captured_usage.unwrap_or_default();
-        let cached = reported.prompt_tokens_details.unwrap_or_default();
-        let tokens = |count: Option<i32>| count.and_then(|count| count.try_into().ok()).unwrap_or_default();
-        let usage = Usage {
-            requests: 1,
-            input_tokens: tokens(reported.prompt_tokens),
-            output_tokens: tokens(reported.completion_tokens),
-            cache_read_tokens: tokens(cached.cached_tokens),
-            cache_write_tokens: tokens(cached.cache_creation_tokens),
-        };
-        Reply { text, calls, truncated: matches!(end.captured_stop_reason, Some(StopReason::MaxTokens(_))), usage }
     }
 }

@@ -149,7 +149,7 @@ fn has_python(folder: &Path) -> bool {
         .any(|entry| entry.path().extension().is_some_and(|ending| ending == "py"))
 }
 
-fn on_path(program: &str) -> Option<PathBuf> {
+pub fn on_path(program: &str) -> Option<PathBuf> {
     which::which(program).ok()
 }
 

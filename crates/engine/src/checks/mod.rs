@@ -1,19 +1,18 @@
 //! The project's checks: settled before the agent starts, and run by the engine in the command sandbox.
 
 mod detect;
+mod linters;
 mod scripts;
 
 use std::time::Duration;
 
-use shiftboss_core::text::clip_middle;
 use shiftboss_core::{BackgroundSettings, CheckOutcome, CheckReport, Event};
 use shiftboss_sandbox::{Captured, Ending, Invocation, SandboxError};
-use shiftboss_tools::Files;
+use shiftboss_tools::{Files, Linter, Target};
 
 use crate::Engine;
 use crate::run::Run;
 
-const LONGEST_OUTPUT: usize = 12_000;
 /// 128 plus SIGPIPE.
 const CLOSED_PIPE: i32 = 141;
 
@@ -37,6 +36,12 @@ impl Checks {
         Self { tests, lints: settings.lint.clone(), scripts }
     }
 
+    /// Those to run around each edit. A detected one is no check, since the project may well not pass it.
+    pub fn linters(&self, files: &Files) -> Vec<Linter> {
+        let configured = |command: &String| Linter { command: command.clone(), endings: &[], target: Target::Nothing };
+        if self.lints.is_empty() { linters::detect(files) } else { self.lints.iter().map(configured).collect() }
+    }
+
     pub fn commands(&self) -> Vec<String> {
         [&self.tests[..], &self.lints].concat()
     }
@@ -51,23 +56,23 @@ impl Run {
             .iter()
             .map(|line| ("test", line))
             .chain(self.checks.lints.iter().map(|line| ("lint", line)));
-        let (sandbox, config) = (&self.tools.sandbox, &self.engine.config);
+        let (tools, config, cancel) = (&self.tools, &self.engine.config, self.budget.cancel());
         let mut reports = Vec::new();
         for (name, command) in named {
             self.emit(Event::CheckStarted { name: name.into(), command: command.clone() });
-            let mut captured = sandbox.capture(Invocation::check(command), config.verify.timeout, &self.cancel).await?;
+            let mut captured = tools.capture(Invocation::check(command), config.verify.timeout, &cancel).await?;
             if captured.code == CLOSED_PIPE {
                 // As in `build | grep -q done`, where the reader's leaving early is no failure.
-                captured = sandbox.capture(Invocation::shell(command), config.verify.timeout, &self.cancel).await?;
+                captured = tools.capture(Invocation::shell(command), config.verify.timeout, &cancel).await?;
             }
             // What a check leaves running is no work of the agent's, so it is not waited for.
             let at_once = BackgroundSettings { grace: Duration::ZERO, wait: Duration::ZERO, ..config.background };
-            sandbox.settle(at_once, &self.cancel, |_, _| {}).await;
+            tools.sandbox.settle(at_once, &cancel, |_, _| {}).await;
             if captured.ending == Ending::Cancelled {
                 return Ok(None);
             }
-            let mut output = clip_middle(&self.engine.scrubber.scrub(&captured.output), LONGEST_OUTPUT).into_owned();
-            output.extend(captured.hint.as_ref().map(|hint| format!("[{hint}]\n")));
+            let mut output = tools.digest(command, &captured, true).await.text;
+            output.extend(captured.hint.as_ref().map(|hint| format!("\n[{hint}]\n")));
             let report = CheckReport {
                 name: name.into(),
                 command: command.clone(),

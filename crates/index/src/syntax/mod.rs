@@ -1,6 +1,7 @@
 //! Reads code in two ways: line scans that are fast enough for every file, and tree-sitter for the few in question.
 
 mod declarations;
+mod errors;
 mod imports;
 mod parsed;
 mod scan;
@@ -12,6 +13,7 @@ use std::path::Path;
 use crate::Outline;
 use crate::language::Language;
 use crate::workspace::decode;
+pub use errors::{SyntaxError, new_syntax_error};
 pub(crate) use imports::scan_imports;
 pub(crate) use parsed::Parsed;
 pub(crate) use scan::scan_definitions;

@@ -38,6 +38,10 @@ impl<'a> Parsed<'a> {
         Some(Self { language, path, text, tree })
     }
 
+    pub fn root(&self) -> Node<'_> {
+        self.tree.root_node()
+    }
+
     pub fn symbols(&self) -> Vec<Symbol> {
         self.declared().into_iter().map(|(_, symbol)| symbol).collect()
     }

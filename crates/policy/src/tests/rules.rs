@@ -1,3 +1,4 @@
+use shiftboss_core::Action;
 use shiftboss_core::Decision::{Allow, Ask, Deny};
 
 use super::{Fixture, labelled_commands, strings};
@@ -130,4 +131,22 @@ fn malformed_rules_are_named_and_fail_closed() {
         assert_eq!(check_rule(rule), Ok(()));
     }
     with_rules(&[], &[], &["a; b"]).expect(Deny, &["ls", "read:a"]);
+}
+
+#[test]
+fn an_mcp_tool_is_asked_about_until_a_rule_names_it() {
+    let fixture = Fixture::with(|setup| {
+        setup.allow = vec!["mcp:github/*".into(), "*".into()];
+        setup.deny = vec!["mcp:*/delete_*".into()];
+        setup.confined_servers = vec!["local".into()];
+    });
+    let judged = [("github", "get_issue"), ("github", "delete_repo"), ("local", "query"), ("jira", "query")].map(
+        |(server, tool)| {
+            let judgement =
+                fixture.policy.judge(&Action::Mcp { server: server.into(), tool: tool.into(), arguments: "{}".into() });
+            (judgement.decision, judgement.only_unknown)
+        },
+    );
+    assert_eq!(judged, [(Allow, false), (Deny, false), (Ask, true), (Ask, false)]);
+    assert!(check_rule("mcp:github").unwrap_err().contains("mcp:github/*"));
 }

@@ -21,14 +21,20 @@ pub struct CommandPlan<'a> {
     pub fixed: &'a [PathBuf],
     /// What to put in the commands' otherwise empty home: a relative path and the content.
     pub home_files: Vec<(PathBuf, String)>,
+    /// The name of a server that has credentials or a network. It starts in a cache of its own, since programs load
+    /// code from their folder and their cache, and an agent can write to the workspace and to its commands' cache.
+    pub apart: Option<&'a str>,
 }
 
 impl CommandPlan<'_> {
     pub(crate) fn layout(&self) -> Result<Layout, SandboxError> {
         // Build caches last from run to run, apart from the user's own, which a command could otherwise poison.
-        let cache = self.dirs.cache.join("commands").join(Dirs::key_for(self.workspace));
+        let cache = match self.apart {
+            Some(name) => self.dirs.cache.join("servers").join(name),
+            None => self.dirs.cache.join("commands").join(Dirs::key_for(self.workspace)),
+        };
         Dirs::create_private(&cache)?;
-        let mut layout = Layout::new(self.workspace, &self.dirs.home, cache.clone());
+        let mut layout = Layout::new(self.apart.map_or(self.workspace, |_| &cache), &self.dirs.home, cache.clone());
         self.check_workspace(&layout.home)?;
 
         layout.grants.insert(self.workspace.to_owned(), if self.read_only { Access::Read } else { Access::Write });

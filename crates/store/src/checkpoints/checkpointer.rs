@@ -18,7 +18,7 @@ const IGNORED_ENTRIES: [&str; 6] = ["ls-files", "-z", "--others", "--ignored", "
 
 /// Only one exists for a workspace at a time, across processes.
 pub struct Checkpointer {
-    work: Shelf,
+    pub(super) work: Shelf,
     ignored: Shelf,
     /// Files and folders. They stay out of the work even if the agent edits .gitignore, or they would pass for new.
     ignored_at_start: HashSet<PathBuf>,

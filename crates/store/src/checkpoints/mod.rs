@@ -5,6 +5,7 @@
 
 mod checkpointer;
 mod ignored;
+mod restore;
 mod shelf;
 
 use std::path::{Path, PathBuf};
@@ -20,7 +21,7 @@ use crate::git::{self, git, paths};
 const NOT_STORED: &str = "160000";
 
 /// The hash of a set of files. Equal hashes mean equal files.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Tree(pub(crate) String);
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,6 +38,8 @@ pub struct Change {
     /// Whether its content is known, on both sides.
     pub stored: bool,
     blobs: [Option<String>; 2],
+    /// Git's mode and hash for it afterwards.
+    entry: String,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,6 +84,7 @@ impl Checkpoints {
                 kind,
                 stored: old_mode != NOT_STORED && new_mode != NOT_STORED,
                 blobs,
+                entry: format!("{new_mode} {new}"),
             });
         }
         Ok(changes)

@@ -11,6 +11,7 @@ use super::{Checkpoints, NOT_STORED, Tree};
 use crate::StoreError;
 use crate::git::{self, path_list, paths};
 
+#[derive(Clone)]
 pub struct Shelf {
     pub checkpoints: Checkpoints,
     pub workspace: PathBuf,

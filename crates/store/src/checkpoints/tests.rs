@@ -100,3 +100,37 @@ fn what_was_ignored_at_the_start_never_passes_for_new_work() {
     let expected = ["Modified .gitignore", "Added logs/README", "ignored: Modified logs/a.log"];
     assert_eq!(project.changes_by("echo > .gitignore; echo > logs/README; echo 2 > logs/a.log"), expected);
 }
+
+#[test]
+fn reverting_restores_bytes_modes_and_links_and_leaves_later_work() {
+    let project = Project::new(
+        "printf 'a\\r\\n' > a; chmod 640 a; echo b > run; chmod 755 run; ln -s a link; echo .env > .gitignore; \
+         echo K=1 > .env; chmod 600 .env; echo mine > mine",
+    );
+    let mut checkpointer = Checkpointer::claim(&project.dirs, &project.workspace).unwrap();
+    let before = checkpointer.take_base().unwrap();
+    project.sh("echo x > a; rm run link .env; mkdir -p new/deep; echo n > new/deep/file");
+    let after = checkpointer.take().unwrap();
+    project.sh("echo later > mine");
+    let now = checkpointer.take().unwrap();
+
+    assert_eq!(checkpointer.revert(&before, &after, &now).unwrap().len(), 5);
+    project.sh("[ $(stat -c %a a) = 640 ]; [ $(stat -c %a .env) = 600 ]; [ -x run ]; [ -L link ]; [ ! -e new ]");
+    assert_eq!(checkpointer.take().unwrap(), checkpointer.carry_over(&before, &after, &now).unwrap());
+    assert_eq!(fs::read_to_string(project.workspace.join("mine")).unwrap(), "later\n");
+}
+
+#[test]
+fn nothing_is_reverted_over_a_later_change() {
+    for later in ["echo later > a", "echo later > gone", "mkdir gone; echo later > gone/file"] {
+        let project = Project::new("echo a > a; echo b > b; echo g > gone");
+        let mut checkpointer = Checkpointer::claim(&project.dirs, &project.workspace).unwrap();
+        let before = checkpointer.take_base().unwrap();
+        project.sh("echo x | tee a b; rm gone");
+        let after = checkpointer.take().unwrap();
+        project.sh(later);
+        let now = checkpointer.take().unwrap();
+        assert!(checkpointer.revert(&before, &after, &now).unwrap_err().to_string().contains("changed since"));
+        assert_eq!(checkpointer.take().unwrap(), now);
+    }
+}

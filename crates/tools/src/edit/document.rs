@@ -16,6 +16,8 @@ const BOM: &[u8] = "\u{feff}".as_bytes();
 
 pub struct Document {
     bom: bool,
+    /// It has bytes above 127, and none of them is UTF-8.
+    is_latin: bool,
     /// Each with its ending, the last too.
     raw: Vec<Vec<u8>>,
     /// The same lines as the model sees them, without endings.
@@ -36,7 +38,8 @@ impl Document {
             }
         }
         let lines = raw.iter().map(|line| String::from_utf8_lossy(without_ending(line)).into_owned()).collect();
-        Self { bom: body.len() < bytes.len(), raw, lines, final_newline }
+        let is_latin = !bytes.is_ascii() && bytes.utf8_chunks().all(|chunk| chunk.valid().is_ascii());
+        Self { bom: body.len() < bytes.len(), is_latin, raw, lines, final_newline }
     }
 
     pub fn into_bytes(mut self) -> Vec<u8> {
@@ -58,7 +61,10 @@ impl Document {
             [at] if matching::splits_indentation(&text, at, &old, &new) => self.apply(&[Hunk::replacing(&old, &new)]),
             [_] => self.set_lines(&text.replacen(&old, &new, 1)),
             _ if all => self.set_lines(&text.replace(&old, &new)),
-            ref places => Err(matching::ambiguous(places.iter().map(|&at| text[..at].matches('\n').count()))),
+            ref places => {
+                let starts: Vec<usize> = places.iter().map(|&at| text[..at].matches('\n').count()).collect();
+                Err(matching::ambiguous(&self.lines, &starts, old.lines().count()))
+            }
         }
     }
 
@@ -84,6 +90,14 @@ impl Document {
         Ok(())
     }
 
+    pub fn holds(&self, lines: &[String]) -> bool {
+        self.lines
+            .iter()
+            .map(|line| line.trim())
+            .filter(|line| !line.is_empty())
+            .eq(lines.iter().map(|line| line.trim()).filter(|line| !line.is_empty()))
+    }
+
     fn set_lines(&mut self, text: &str) -> ToolResult<()> {
         let new: Vec<Line> = text.lines().map(Line::same).collect();
         let old = self.lines.clone();
@@ -105,7 +119,7 @@ impl Document {
             }
             let neighbour = self.raw.get(removed.start).or(self.raw.last());
             let end = neighbour.map_or(&b"\n"[..], |line| ending(line));
-            let added = restore_foreign_bytes(&new[added], &self.raw[removed])?;
+            let added = restore_foreign_bytes(&new[added], &self.raw[removed], self.is_latin)?;
             raw.extend(added.into_iter().map(|line| [&line[..], end].concat()));
         }
         self.lines
@@ -128,23 +142,29 @@ impl Line {
 }
 
 /// Bytes that are not UTF-8 reach the model as U+FFFD. Where it copies those, the original bytes go back in.
-fn restore_foreign_bytes(added: &[Line], removed: &[Vec<u8>]) -> ToolResult<Vec<Vec<u8>>> {
+fn restore_foreign_bytes(added: &[Line], removed: &[Vec<u8>], is_latin: bool) -> ToolResult<Vec<Vec<u8>>> {
     let chunks = removed.iter().flat_map(|line| line.utf8_chunks());
     let foreign: Vec<&[u8]> = chunks.map(|chunk| chunk.invalid()).filter(|bytes| !bytes.is_empty()).collect();
     let copied: usize = added.iter().map(|line| line.meant.matches(char::REPLACEMENT_CHARACTER).count()).sum();
-    if foreign.is_empty() || copied == 0 {
-        return Ok(added.iter().map(|line| line.meant.clone().into_bytes()).collect());
-    }
-    if copied != foreign.len() {
+    if ![0, foreign.len()].contains(&copied) && !foreign.is_empty() {
         return Err("these lines hold bytes that are not UTF-8, shown as \u{fffd}: keep all of them or none".into());
     }
     let mut foreign = foreign.into_iter();
-    let restore = |line: &Line| {
-        let mut pieces = line.meant.split(char::REPLACEMENT_CHARACTER).map(str::as_bytes);
-        let first = pieces.next().unwrap_or_default().to_vec();
-        pieces.fold(first, |bytes, piece| [&bytes, foreign.next().unwrap_or_default(), piece].concat())
+    let mut encode = |letter: char, bytes: &mut Vec<u8>| {
+        match (letter == char::REPLACEMENT_CHARACTER).then(|| foreign.next()).flatten() {
+            Some(original) => bytes.extend(original),
+            None if is_latin => bytes.push(
+                u8::try_from(letter).map_err(|_| format!("the file is not UTF-8, and Latin-1 has no `{letter}`"))?,
+            ),
+            None => bytes.extend(letter.encode_utf8(&mut [0; 4]).as_bytes()),
+        }
+        Ok::<_, String>(())
     };
-    Ok(added.iter().map(restore).collect())
+    let restore = |line: &Line| {
+        let mut bytes = Vec::new();
+        line.meant.chars().try_for_each(|letter| encode(letter, &mut bytes)).map(|()| bytes)
+    };
+    added.iter().map(restore).collect()
 }
 
 fn ending(line: &[u8]) -> &'static [u8] {

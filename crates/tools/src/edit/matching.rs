@@ -5,8 +5,10 @@ use std::collections::HashMap;
 use super::document::Line;
 use super::patch::Hunk;
 use crate::ToolResult;
+use crate::read::around;
 
 const MOST_PLACES: usize = 20;
+const MOST_PLACES_SHOWN: usize = 5;
 const MOST_LINES_SHOWN: usize = 40;
 
 /// Exactly; then without trailing white space; then without indentation.
@@ -43,20 +45,39 @@ pub fn locate(lines: &[String], hunk: &Hunk, expected: Option<usize>, cursor: us
         let from = anchored.map_or(cursor, |at| at + 1);
         anchored = (from..lines.len()).find(|&at| lines[at].trim() == anchor.trim()).or(anchored);
     }
+    let expected = expected.or(hunk.ends_file.then(|| lines.len().saturating_sub(hunk.old.len())));
     if hunk.old.is_empty() {
+        if let Some(anchor) = hunk.anchors.last().filter(|_| anchored.or(expected).is_none()) {
+            return Err(format!("the line `{anchor}` was not found, so there is no place for the new lines"));
+        }
         let start = expected.or(anchored.map(|at| at + 1)).unwrap_or(lines.len()).min(lines.len());
         return Ok(Located { start, new: hunk.new.iter().map(|line| Line::same(line)).collect() });
     }
     for loosen in STAGES {
-        let places = places(lines, &hunk.old, loosen);
+        let mut places = places(lines, &hunk.old, loosen);
+        places.retain(|&at| anchored.is_none_or(|anchor| at + hunk.old.len() > anchor));
+        let fits = |at: usize| {
+            lines
+                .iter()
+                .skip(at)
+                .take(hunk.old.len())
+                .map(|line| line.trim())
+                .eq(hunk.old.iter().map(|line| line.trim()))
+        };
+        // The line number and the indentation disagree about which is meant.
+        if let (&[only], Some(stated)) =
+            (&places[..], expected.filter(|&stated| fits(stated) && !places.contains(&stated)))
+        {
+            return Err(ambiguous(lines, &[only.min(stated), only.max(stated)], hunk.old.len()));
+        }
         let start = match (&places[..], expected, anchored) {
             ([], ..) => continue,
             ([only], ..) => Some(*only),
             (_, Some(line), _) => places.contains(&line).then_some(line),
-            (_, None, Some(anchor)) => places.iter().copied().find(|&at| at >= anchor),
+            (_, None, Some(_)) => places.first().copied(),
             (_, None, None) => None,
         };
-        let start = start.ok_or_else(|| ambiguous(places.iter().copied()))?;
+        let start = start.ok_or_else(|| ambiguous(lines, &places, hunk.old.len()))?;
         return match reindent(hunk, &lines[start..]) {
             Some(new) => Ok(Located { start, new }),
             None => Err(format!(
@@ -84,11 +105,13 @@ fn places(lines: &[String], wanted: &[String], loosen: fn(&str) -> &str) -> Vec<
     places
 }
 
-pub fn ambiguous(lines: impl Iterator<Item = usize>) -> String {
-    let numbers: Vec<String> = lines.take(MOST_PLACES).map(|line| (line + 1).to_string()).collect();
+/// `places` are where the matches start, each `length` lines long.
+pub fn ambiguous(lines: &[String], places: &[usize], length: usize) -> String {
+    let numbers: Vec<String> = places.iter().take(MOST_PLACES).map(|line| (line + 1).to_string()).collect();
     format!(
-        "the text matches several places (lines {}); include more of the lines around the one you mean",
-        numbers.join(", ")
+        "the text matches several places (lines {}); include more of the lines around the one you mean:{}",
+        numbers.join(", "),
+        around(lines, places.iter().take(MOST_PLACES_SHOWN).map(|&start| start..start + length), MOST_LINES_SHOWN)
     )
 }
 
@@ -141,7 +164,5 @@ fn likeliest_start(lines: &[String], wanted: &[String]) -> usize {
 }
 
 fn excerpt(lines: &[String], start: usize, length: usize) -> String {
-    let shown = lines.iter().zip(1..).skip(start.saturating_sub(2)).take(MOST_LINES_SHOWN.min(length + 4));
-    let numbered: String = shown.map(|(line, number)| format!("\n{number}\t{line}")).collect();
-    format!("The closest lines now read:{numbered}")
+    format!("The closest lines now read:{}", around(lines, std::iter::once(start..start + length), MOST_LINES_SHOWN))
 }

@@ -1,46 +1,53 @@
 //! `edit_file`, `write_file` and `apply_patch`. Each works out all its changes in memory, and writes all or none.
 
+mod commit;
 mod document;
 mod matching;
 mod patch;
+mod preview;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use shiftboss_core::{Action, Event, Scrubber};
+use shiftboss_core::Action;
 use similar::TextDiff;
 
 use self::document::Document;
 use self::patch::{FilePatch, Operation};
+pub use self::preview::Previews;
 use crate::files::{Content, Place};
+use crate::sightings::Reach;
 use crate::specs::Arguments;
 use crate::{ToolResult, Toolbox};
 
 /// A diff of two large, very different texts is cut short rather than made minimal.
-const DIFF_PATIENCE: Duration = Duration::from_millis(200);
+pub(crate) const DIFF_PATIENCE: Duration = Duration::from_millis(200);
 
 /// By path in the workspace. `None` is a file that does not exist.
 type Draft = BTreeMap<PathBuf, Versions>;
 
+#[derive(Default)]
 struct Versions {
     before: Option<Content>,
     after: Option<Content>,
+    /// What it held under its old name.
+    moved: Option<Content>,
 }
 
 impl Toolbox {
     pub(crate) async fn edit_file(&self, arguments: Arguments<'_>) -> ToolResult {
         let (old, new) = (arguments.text("old_text")?, arguments.text("new_text")?);
         let mut draft = Draft::new();
-        let path = self.load(&mut draft, arguments.text("path")?).await?;
+        let path = self.load(&mut draft, arguments.text("path")?, Reach::Part).await?;
         self.revise(&mut draft, &path, |document| document.replace(old, new, arguments.flag("replace_all")))?;
-        self.commit(draft).await
+        self.commit(draft, arguments.flag("force")).await
     }
 
     pub(crate) async fn write_file(&self, arguments: Arguments<'_>) -> ToolResult {
         let text = arguments.text("content")?;
         let mut draft = Draft::new();
-        let path = self.load(&mut draft, arguments.text("path")?).await?;
+        let path = self.load(&mut draft, arguments.text("path")?, Reach::Whole).await?;
         if !text.is_empty()
             && after(&mut draft, &path)
                 .as_ref()
@@ -50,7 +57,7 @@ impl Toolbox {
         } else {
             *after(&mut draft, &path) = Some(Content { bytes: text.into(), mode: None });
         }
-        self.commit(draft).await
+        self.commit(draft, arguments.flag("force")).await
     }
 
     pub(crate) async fn apply_patch(&self, arguments: Arguments<'_>) -> ToolResult {
@@ -58,7 +65,7 @@ impl Toolbox {
         for file in patch::parse(arguments.text("patch")?)? {
             self.patch_file(&mut draft, file).await.map_err(|error| format!("no file was changed. {error}"))?;
         }
-        self.commit(draft).await
+        self.commit(draft, arguments.flag("force")).await
     }
 
     async fn patch_file(
@@ -66,10 +73,11 @@ impl Toolbox {
         draft: &mut Draft,
         FilePatch { path: typed, operation, mode }: FilePatch,
     ) -> ToolResult<()> {
-        let mut path = self.load(draft, &typed).await?;
+        let reach = if matches!(operation, Operation::Delete(_)) { Reach::Whole } else { Reach::Part };
+        let mut path = self.load(draft, &typed, reach).await?;
         let taken = |path: &Path| format!("{} already exists", path.display());
         // Its real path is the file that it points to, which is not what was meant to go.
-        let moves_a_link = matches!(operation, Operation::Delete | Operation::Update { rename_to: Some(_), .. });
+        let moves_a_link = matches!(operation, Operation::Delete(_) | Operation::Update { rename_to: Some(_), .. });
         if moves_a_link && self.files.root().join(&typed).is_symlink() {
             return Err(format!("{typed} is a link; use a command to remove or rename it"));
         }
@@ -78,12 +86,20 @@ impl Toolbox {
                 return Err(taken(&path));
             }
             Operation::Create(text) => *after(draft, &path) = Some(Content { bytes: text.into(), mode: None }),
-            Operation::Delete => drop(after(draft, &path).take().ok_or_else(|| self.missing(&path))?),
+            Operation::Delete(lines) => {
+                let deleted = after(draft, &path).take().ok_or_else(|| self.missing(&path))?;
+                if !lines.is_empty() && !Document::new(&deleted.bytes).holds(&lines) {
+                    return Err(format!("{typed} holds other lines than those that the patch deletes; read it first"));
+                }
+            }
             Operation::Update { hunks, rename_to } => {
                 self.revise(draft, &path, |document| document.apply(&hunks))?;
                 if let Some(name) = rename_to {
-                    let moved = after(draft, &path).take();
-                    path = self.load(draft, &name).await?;
+                    let (moved, moved_from) = (after(draft, &path).take(), draft[&path].before.clone());
+                    path = self.load(draft, &name, Reach::Part).await?;
+                    if let Some(file) = draft.get_mut(&path) {
+                        file.moved = moved_from;
+                    }
                     if std::mem::replace(after(draft, &path), moved).is_some() {
                         return Err(taken(&path));
                     }
@@ -97,7 +113,7 @@ impl Toolbox {
     }
 
     /// Brings a file into the draft, and returns its real path in the workspace.
-    async fn load(&self, draft: &mut Draft, typed: &str) -> ToolResult<PathBuf> {
+    async fn load(&self, draft: &mut Draft, typed: &str, reach: Reach) -> ToolResult<PathBuf> {
         let failed = |error: std::io::Error| format!("cannot edit {typed}: {error}");
         let path = match self.files.locate(Path::new(typed)).map_err(failed)? {
             Place::Inside(path) => path,
@@ -113,7 +129,8 @@ impl Toolbox {
             if before.is_some() && !self.gate.was_permitted(&read) {
                 self.gate.pass(read, None).await?;
             }
-            draft.insert(path.clone(), Versions { after: before.clone(), before });
+            self.memory.sightings.check(&path, bytes(&before), self.files.changed_at(&path), reach)?;
+            draft.insert(path.clone(), Versions { after: before.clone(), before, moved: None });
         }
         Ok(path)
     }
@@ -130,71 +147,15 @@ impl Toolbox {
         content.bytes = document.into_bytes();
         Ok(())
     }
+}
 
-    async fn commit(&self, mut draft: Draft) -> ToolResult {
-        draft.retain(|_, file| file.before != file.after);
-        let mut diffs = Vec::new();
-        for (path, Versions { before, after }) in &draft {
-            let (old, new) = (before.as_ref().map(|file| &file.bytes[..]), after.as_ref().map(|file| &file.bytes[..]));
-            let marks = |bytes: Option<&[u8]>| {
-                String::from_utf8_lossy(bytes.unwrap_or_default()).matches(Scrubber::MARK).count()
-            };
-            if marks(new) > marks(old) && self.scrubber.finds_in(&String::from_utf8_lossy(old.unwrap_or_default())) {
-                return Err(format!(
-                    "this would overwrite a secret in {} with {}; leave those lines alone",
-                    path.display(),
-                    Scrubber::MARK
-                ));
-            }
-            let diff = unified_diff(path, old, new);
-            self.gate.pass(Action::Edit { path: path.clone() }, Some(&diff)).await?;
-            diffs.push(diff);
-        }
-        // An approval can take minutes.
-        if let Some((path, _)) =
-            draft.iter().find(|(path, file)| self.files.read(path).ok().as_ref() != Some(&file.before))
-        {
-            return Err(format!("{} changed meanwhile, so nothing was written; read it again", path.display()));
-        }
-        self.write_all(&draft)?;
-
-        let mut report = Vec::new();
-        for ((path, file), patch) in draft.iter().zip(diffs) {
-            (self.emit)(Event::Diff { path: path.to_string_lossy().into_owned(), patch });
-            let verb = if file.before.is_none() {
-                "Created"
-            } else if file.after.is_none() {
-                "Deleted"
-            } else {
-                "Edited"
-            };
-            report.push(format!("{verb} {}", path.display()));
-        }
-        Ok(if report.is_empty() { "Nothing changed: the text was already so.".into() } else { report.join("\n") })
-    }
-
-    fn write_all(&self, draft: &Draft) -> ToolResult<()> {
-        let put = |path: &Path, content: &Option<Content>| match content {
-            Some(content) => self.files.write(path, content),
-            None => self.files.remove(path),
-        };
-        // Deletions go last, so that a crash in the middle of a rename leaves two copies rather than none.
-        let mut order: Vec<_> = draft.iter().collect();
-        order.sort_by_key(|(_, file)| file.after.is_none());
-        for (done, (path, file)) in order.iter().enumerate() {
-            if let Err(error) = put(path, &file.after) {
-                let stuck = order[..done].iter().filter(|(path, file)| put(path, &file.before).is_err()).count();
-                let state = if stuck == 0 { "No file was changed" } else { "Some files could not be put back" };
-                return Err(format!("cannot write {}: {error}. {state}", path.display()));
-            }
-        }
-        Ok(())
-    }
+fn bytes(content: &Option<Content>) -> Option<&[u8]> {
+    content.as_ref().map(|content| &content.bytes[..])
 }
 
 /// The working copy of a file that was loaded.
 fn after<'a>(draft: &'a mut Draft, path: &Path) -> &'a mut Option<Content> {
-    &mut draft.entry(path.to_owned()).or_insert(Versions { before: None, after: None }).after
+    &mut draft.entry(path.to_owned()).or_default().after
 }
 
 /// For people to read. `None` is a file that does not exist.

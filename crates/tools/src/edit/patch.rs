@@ -16,8 +16,12 @@ pub struct FilePatch {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Operation {
     Create(String),
-    Delete,
-    Update { hunks: Vec<Hunk>, rename_to: Option<String> },
+    /// With the lines that the patch says it holds, if it says.
+    Delete(Vec<String>),
+    Update {
+        hunks: Vec<Hunk>,
+        rename_to: Option<String>,
+    },
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
@@ -28,6 +32,8 @@ pub struct Hunk {
     pub line: Option<usize>,
     /// Lines that come before it, such as its function's first.
     pub anchors: Vec<String>,
+    /// It is said to reach the end of the file.
+    pub ends_file: bool,
     /// Whether the file ends in a newline afterwards, when the patch says.
     pub final_newline: Option<bool>,
 }
@@ -111,7 +117,7 @@ fn envelope(input: &mut Input<'_>) -> ToolResult<Vec<FilePatch>> {
         let operation = match command.trim() {
             "End Patch" => return Ok(patches),
             "Add File" => Operation::Create(hunk_body(input).new_text()),
-            "Delete File" => Operation::Delete,
+            "Delete File" => Operation::Delete(hunk_body(input).old),
             "Update File" => {
                 let moved = input.next_if(|line| line.starts_with("*** Move to:"));
                 let mut hunks = Vec::new();
@@ -119,7 +125,9 @@ fn envelope(input: &mut Input<'_>) -> ToolResult<Vec<FilePatch>> {
                     let headers = std::iter::from_fn(|| input.next_if(|line| line.starts_with("@@")));
                     let anchors =
                         headers.map(|line| line[2..].trim().to_owned()).filter(|anchor| !anchor.is_empty()).collect();
-                    hunks.push(Hunk { anchors, ..hunk_body(input) });
+                    let body = hunk_body(input);
+                    let ends_file = input.next_if(|line| line.trim_end() == "*** End of File").is_some();
+                    hunks.push(Hunk { anchors, ends_file, ..body });
                     if let Some(stray) =
                         input.peek().filter(|line| !line.starts_with("@@") && !line.starts_with("*** "))
                     {
@@ -128,8 +136,10 @@ fn envelope(input: &mut Input<'_>) -> ToolResult<Vec<FilePatch>> {
                 }
                 Operation::Update { hunks, rename_to: moved.map(|line| line["*** Move to:".len()..].trim().to_owned()) }
             }
-            "" if line.starts_with(['+', '-']) && !patches.is_empty() => return Err(stray_line(line)),
-            _ => continue,
+            "Begin Patch" | "End of File" => continue,
+            "" if patches.is_empty() || line.trim().is_empty() => continue,
+            "" => return Err(stray_line(line)),
+            unknown => return Err(format!("`*** {unknown}` is unknown; use Add File, Update File or Delete File")),
         };
         patches.push(FilePatch { path: path.trim().to_owned(), operation, mode: None });
     }
@@ -187,9 +197,25 @@ fn unified_file(input: &mut Input<'_>) -> ToolResult<FilePatch> {
         }
     }
 
+    if let Some(name) = old.into_iter().chain(new).find(|name| name.contains('\\')) {
+        return Err(format!("{name} has escapes; write the file's name as it is"));
+    }
+
     let mut hunks = Vec::new();
     while let Some(header) = input.next_if(|line| line.starts_with("@@")) {
+        let after_blank =
+            input.clone().take_while(|line| line.is_empty() || line.starts_with([' ', '+', '-', '\\'])).last()
+                == Some("");
         let body = hunk_body(input);
+        // Words may follow a patch, but these are more likely lines of it that lack their sign.
+        let promised =
+            header.split_once('+').and_then(|(_, rest)| rest.split(' ').next()?.split_once(',')?.1.parse().ok());
+        let is_stray = |line: &&&str| {
+            !["@@", "--- ", "diff ", "Index: ", "Only in ", "```", "*** "].iter().any(|start| line.starts_with(start))
+        };
+        if let Some(stray) = input.peek().filter(is_stray).filter(|_| !after_blank || promised > Some(body.new.len())) {
+            return Err(stray_line(stray));
+        }
         let start = header.split_once('-').and_then(|(_, rest)| rest.split([',', ' ']).next()?.parse::<usize>().ok());
         // With nothing to remove, the number is that of the line before.
         hunks.push(Hunk { line: start.map(|start| start.saturating_sub(usize::from(!body.old.is_empty()))), ..body });
@@ -197,7 +223,13 @@ fn unified_file(input: &mut Input<'_>) -> ToolResult<FilePatch> {
     let (path, operation) = match (old, new) {
         (None, None) => return Err("a file in the patch has no name".into()),
         (None, Some(path)) => (path, Operation::Create(hunks.iter().map(Hunk::new_text).collect())),
-        (Some(path), None) => (path, Operation::Delete),
+        (Some(path), None) => (path, Operation::Delete(hunks.into_iter().flat_map(|hunk| hunk.old).collect())),
+        (Some(from), Some(to)) if from == to && hunks.is_empty() && mode.is_none() => {
+            return Err(format!("the patch names {from} but has no @@ hunk for it"));
+        }
+        (Some(from), Some(to)) if from.strip_suffix(".orig") == Some(to) => {
+            (to, Operation::Update { hunks, rename_to: None })
+        }
         (Some(from), Some(to)) => (from, Operation::Update { hunks, rename_to: (from != to).then(|| to.to_owned()) }),
     };
     Ok(FilePatch { path: path.to_owned(), operation, mode })

@@ -19,12 +19,13 @@ fn patched(file: &str, patch: &str) -> ToolResult {
 
 #[test]
 fn untouched_bytes_stay_as_they_were() {
-    let cases: [(&[u8], &str, &str, &[u8]); 6] = [
+    let cases: [(&[u8], &str, &str, &[u8]); 7] = [
         (b"a\r\nb\r\nc\r\n", "a\nb\n", "a\nx\ny\n", b"a\r\nx\r\ny\r\nc\r\n"),
         (b"a\r\nb\nc\r\nd\n", "a\nb\nc\nd", "A\nb\nc\nD", b"A\r\nb\nc\r\nD\n"),
         (b"\xef\xbb\xbfa\nb", "a", "x", b"\xef\xbb\xbfx\nb"),
         (b"a\r\nb", "b", "b\nc", b"a\r\nb\r\nc"),
         (b"caf\xe9 = 1\n# \xfc\n", "= 1", "= 2", b"caf\xe9 = 2\n# \xfc\n"),
+        (b"caf\xe9 = 1\n", "1", "'é'", b"caf\xe9 = '\xe9'\n"),
         (b"a\nb\n", "a\nb\n", "", b""),
     ];
     for (file, old, new, expected) in cases {
@@ -79,6 +80,19 @@ fn the_three_forms_of_patch_give_the_same_result() {
 }
 
 #[test]
+fn a_hunk_never_lands_away_from_where_the_patch_puts_it() {
+    let file = "def a():\n    x = 1\n\ndef b():\n        x = 1\n    return 2\n";
+    let envelope =
+        |hunk: &str| patched(file, &format!("*** Begin Patch\n*** Update File: m.py\n{hunk}*** End Patch\n"));
+    assert_eq!(envelope("@@ def b():\n-    x = 1\n+    x = 2\n").unwrap(), file.replace("     x = 1", "     x = 2"));
+    assert!(envelope("@@ def c():\n+inserted\n").unwrap_err().contains("`def c():` was not found"));
+    assert!(
+        patched(file, "--- m.py\n+++ m.py\n@@ -5 +5 @@\n-    x = 1\n+    x = 2\n").unwrap_err().contains("lines 2, 5")
+    );
+    assert_eq!(patched("a\na\n", "*** Update File: m\n-a\n+b\n*** End of File\n*** End Patch").unwrap(), "a\nb\n");
+}
+
+#[test]
 fn a_git_diff_can_create_delete_and_rename() {
     let patch = "diff --git a/old b/new\nsimilarity index 100%\nrename from old\nrename to new\n\
                  diff --git a/run b/run\nnew file mode 100755\n--- /dev/null\n+++ b/run\n@@ -0,0 +1 @@\n+hi\n\\ No newline at end of file\n\
@@ -87,7 +101,7 @@ fn a_git_diff_can_create_delete_and_rename() {
     let expected = [
         file("old", Operation::Update { hunks: Vec::new(), rename_to: Some("new".into()) }, None),
         file("run", Operation::Create("hi".into()), Some(0o755)),
-        file("gone", Operation::Delete, None),
+        file("gone", Operation::Delete(vec!["bye".into()]), None),
     ];
     assert_eq!(patch::parse(patch).unwrap(), expected);
 }
@@ -99,6 +113,11 @@ fn a_cut_or_malformed_patch_is_refused_whole() {
         "m.py\n<<<<<<< SEARCH\na\n=======\nb\n",
         "*** Begin Patch\n*** Update File: m.py\n-a\n+b\n",
         "--- a/m.py\n+++ b/m.py\n@@ -1 +1 @@\n-a\nforgot the space\n+b\n",
+        "--- /dev/null\n+++ b/n.txt\n@@ -0,0 +1,3 @@\n+first\n\nsecond\n",
+        "--- a/m.py\n+++ b/m.py\n@@ ... @@\n-b\n+B\nB2\n c\n",
+        "*** Begin Patch\n*** Add File: n.txt\n+first\nsecond\n*** End Patch\n",
+        "*** Begin Patch\n*** Create File: n.txt\n+first\n*** Delete File: m.py\n*** End Patch\n",
+        "diff --git a/m.py b/m.py\n-a\n+b\n",
     ];
     for patch in patches {
         assert!(patch::parse(patch).is_err(), "{patch}");
