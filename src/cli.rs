@@ -52,6 +52,15 @@ pub enum Command {
         #[command(flatten)]
         how: RunArgs,
     },
+    /// Pick up a run that was interrupted, follow up a finished one, or check its files again
+    Continue {
+        #[command(flatten)]
+        run: RunName,
+        /// What else to do. Read from stdin when `-`
+        message: Option<String>,
+        #[command(flatten)]
+        terms: Terms,
+    },
     /// Fix a sample project's failing test, with a scripted model
     Demo {
         /// Use this real provider instead of the scripted model
@@ -80,6 +89,27 @@ pub enum Command {
     },
     /// Print what a run changed, as a patch
     Diff(RunName),
+    /// Merge the work of a run with --worktree into your checkout
+    Apply(RunName),
+    /// Mark a run that you have reviewed as good
+    Accept {
+        #[command(flatten)]
+        run: RunName,
+        /// Commit its changes too. A run that was started with --commit is committed in any case
+        #[arg(long)]
+        commit: bool,
+    },
+    /// Take back a run's changes; again, to get them back
+    Undo(RunName),
+    /// Report and free the disk that runs use. Work that has not been applied stays
+    Gc {
+        /// Forget the runs that are older than this
+        #[arg(long, value_name = "DURATION", default_value = "30d", value_parser = shiftboss_config::parse_duration)]
+        older_than: std::time::Duration,
+        /// Only report
+        #[arg(long)]
+        dry_run: bool,
+    },
     #[command(flatten)]
     Lookup(Lookup),
     /// Serve the index's tools to another agent, over MCP on stdin and stdout
@@ -109,27 +139,40 @@ pub enum Command {
 
 #[derive(Args, Default)]
 pub struct RunArgs {
+    #[command(flatten)]
+    pub terms: Terms,
+    /// A label for the routes to match; may be repeated
+    #[arg(long, value_delimiter = ',')]
+    pub label: Vec<String>,
+    /// Ask a question: the workspace cannot be written, and no checks run
+    #[arg(long, conflicts_with_all = ["verify", "plan", "worktree", "commit"])]
+    pub read_only: bool,
+    /// Have the agent make a plan without changing anything, and carry it out once you approve
+    #[arg(long)]
+    pub plan: bool,
+    /// Work in a copy of the checkout, on a branch of its own; `apply` brings the work back
+    #[arg(long)]
+    pub worktree: bool,
+}
+
+// What can also be changed when a run is continued.
+#[derive(Args, Default)]
+pub struct Terms {
     /// Use these providers, in order of preference, instead of the routes
     #[arg(long, value_name = "NAME[,NAME...]", value_delimiter = ',')]
     pub provider: Vec<String>,
     /// Ask for this model instead of the provider's own
     #[arg(long)]
     pub model: Option<String>,
-    /// A label for the routes to match; may be repeated
-    #[arg(long, value_delimiter = ',')]
-    pub label: Vec<String>,
     /// The check that decides, instead of `verify.run`; may be repeated
-    #[arg(long, value_name = "CMD", conflicts_with = "read_only")]
+    #[arg(long, value_name = "CMD")]
     pub verify: Vec<String>,
-    /// Ask a question: the workspace cannot be written, and no checks run
-    #[arg(long)]
-    pub read_only: bool,
-    /// Have the agent make a plan without changing anything, and carry it out once you approve
-    #[arg(long, conflicts_with = "read_only")]
-    pub plan: bool,
     /// The task is meant to change existing tests
     #[arg(long)]
     pub tests_may_change: bool,
+    /// Commit the run's changes, and no others, if it ends well
+    #[arg(long)]
+    pub commit: bool,
 }
 
 #[derive(Args)]

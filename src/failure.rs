@@ -8,15 +8,17 @@ use crate::render::style::{self, paint};
 
 /// Whatever stops a command before it has a result.
 pub const BAD_USAGE: u8 = 2;
+const CONFLICT: u8 = 1;
 
 pub struct Failure {
     message: String,
     hint: Option<String>,
+    code: u8,
 }
 
 impl Failure {
     pub fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: Some(hint.into()) }
+        Self { message: message.into(), hint: Some(hint.into()), code: BAD_USAGE }
     }
 
     pub fn report(&self, scrubber: &Scrubber) -> ExitCode {
@@ -25,12 +27,16 @@ impl Failure {
         if let Some(hint) = &self.hint {
             line(paint(style::NOTE, "hint:"), hint);
         }
-        BAD_USAGE.into()
+        self.code.into()
     }
 }
 
 impl<E: Hinted> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self { message: error.to_string(), hint: error.hint() }
+        Self {
+            message: error.to_string(),
+            hint: error.hint(),
+            code: if error.is_conflict() { CONFLICT } else { BAD_USAGE },
+        }
     }
 }

@@ -13,6 +13,10 @@ pub fn endings() -> Vec<SignalKind> {
     [SignalKind::terminate()].into_iter().chain(io::stderr().is_terminal().then(SignalKind::hangup)).collect()
 }
 
+pub fn cancel_on_any(cancel: &CancellationToken) -> io::Result<JoinSet<()>> {
+    cancel_on(&[&endings()[..], &[INTERRUPT]].concat(), cancel)
+}
+
 /// Until the result is dropped, the first of these signals cancels in order. The second exits at once, which kills
 /// what is in the sandboxes too.
 pub fn cancel_on(kinds: &[SignalKind], cancel: &CancellationToken) -> io::Result<JoinSet<()>> {

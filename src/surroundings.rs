@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use shiftboss_config::Loader;
 use shiftboss_core::{Dirs, Scrubber};
-use shiftboss_engine::{Engine, workspace_of};
+use shiftboss_engine::{Engine, Record, workspace_of};
 
 use crate::cli::Options;
 use crate::failure::Failure;
@@ -14,13 +14,14 @@ use crate::render::style;
 
 const LARGEST_INPUT: u64 = 8 * 1024 * 1024;
 
+#[derive(Clone)]
 pub struct Surroundings {
     pub dirs: Dirs,
     /// What `-C` names, or the current folder.
     pub directory: PathBuf,
     pub workspace: PathBuf,
     pub json: bool,
-    config_file: Option<PathBuf>,
+    pub config_file: Option<PathBuf>,
     scrubber: Scrubber,
 }
 
@@ -41,6 +42,21 @@ impl Surroundings {
         })
     }
 
+    pub fn record(&self, name: &str) -> Result<Record, Failure> {
+        Ok(Record::open(&self.dirs, name, &self.workspace)?)
+    }
+
+    /// Where a run was started, with its configuration file unless another is named now.
+    pub fn of_run(&self, record: &Record) -> Self {
+        let (origin, named) = (&record.run.origin, record.task().config_file.as_ref().map(PathBuf::from));
+        Self {
+            directory: origin.clone(),
+            workspace: origin.clone(),
+            config_file: self.config_file.clone().or(named),
+            ..self.clone()
+        }
+    }
+
     pub fn loader(&self) -> Loader<'_> {
         Loader {
             dirs: &self.dirs,
@@ -56,6 +72,7 @@ impl Surroundings {
         Ok(Engine {
             dirs: self.dirs.clone(),
             workspace: self.workspace.clone(),
+            origin: self.workspace.clone(),
             directory: self.directory.clone(),
             config: self.loader().load()?,
             registry: registry::provider,

@@ -8,6 +8,7 @@ mod lookup;
 mod results;
 mod run;
 mod settings;
+mod work;
 
 use std::io::{self, IsTerminal};
 
@@ -33,10 +34,15 @@ pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Out
     match command {
         Command::Run { task, how } => run::run(&here()?, task, how).await,
         Command::Chat { message, how } => chat::chat(&here()?, message, how).await,
+        Command::Continue { run, message, terms } => run::resume(&here()?, &run.run, message, terms).await,
         Command::Demo { provider, model } => demo::demo(&options, scrubber, provider, model).await,
         Command::List { limit, all } => results::list(&here()?, (!all).then_some(limit)),
         Command::Show { run, events } => results::show(&here()?, &run.run, events),
         Command::Diff(run) => results::diff(&here()?, &run.run),
+        Command::Apply(run) => work::apply(&here()?, &run.run),
+        Command::Accept { run, commit } => work::accept(&here()?, &run.run, commit),
+        Command::Undo(run) => work::undo(&here()?, &run.run),
+        Command::Gc { older_than, dry_run } => work::gc(&here()?, older_than, dry_run),
         Command::Lookup(lookup) => lookup::look_up(&here()?, lookup),
         Command::Mcp => lookup::mcp(&here()?).await,
         Command::Policy(PolicyCommand::Check { command }) => settings::policy_check(&here()?, &command),

@@ -3,10 +3,10 @@
 use std::io::{self, IsTerminal, Write};
 
 use serde_json::{Value, json};
-use shiftboss_engine::Engine;
-use shiftboss_store::{Checkpoints, Run, Store};
+use shiftboss_store::{Run, Store};
 
 use super::Outcome;
+use crate::render::explanation::{Standing, explanation};
 use crate::render::progress::Progress;
 use crate::render::{style, summary};
 use crate::surroundings::Surroundings;
@@ -24,36 +24,43 @@ pub fn list(here: &Surroundings, limit: Option<u32>) -> Outcome {
 }
 
 pub fn show(here: &Surroundings, name: &str, replay: bool) -> Outcome {
-    let store = Store::open(&here.dirs)?;
-    let run = store.find(name, &here.workspace)?;
-    let mut progress = Progress::default();
+    let (record, mut progress) = (here.record(name)?, Progress::default());
     match (replay, here.json) {
-        (false, true) => style::print_json(&described(&run)),
-        (false, false) => style::print(summary::explanation(&run, &store.events(&run)?)),
-        (true, true) => store.events(&run)?.iter().for_each(style::print_json),
-        (true, false) => {
-            style::print(store.events(&run)?.iter().map(|event| progress.render(event)).collect::<String>())
+        (true, true) => record.events()?.iter().for_each(style::print_json),
+        (true, false) => style::print(record.events()?.iter().map(|event| progress.render(event)).collect::<String>()),
+        (false, json) => {
+            let standing = Standing {
+                undone: record.is_undone()?,
+                applied: record.is_applied()?,
+                changed_since: record.changed_since().unwrap_or_default(),
+            };
+            if json {
+                let mut object = described(&record.run);
+                (object["undone"], object["applied"]) = (standing.undone.into(), standing.applied.into());
+                (object["void"], object["changed_since"]) =
+                    ((!standing.changed_since.is_empty()).into(), standing.changed_since.into());
+                style::print_json(&object);
+            } else {
+                style::print(explanation(&record.run, &record.events()?, &standing));
+            }
         }
     }
     Ok(0)
 }
 
 pub fn diff(here: &Surroundings, name: &str) -> Outcome {
-    let store = Store::open(&here.dirs)?;
-    let run = store.find(name, &here.workspace)?;
-    let (mut patch, left_out) = match store.first_and_last(&run)? {
-        Some((base, last)) => Checkpoints::of(&here.dirs, &run.workspace).patch(&base, &last)?,
-        None => Default::default(),
-    };
+    // On a full disk, or while another run has the workspace, the last checkpoint has to do.
+    let record = here.record(name)?.settled().map_or_else(|_| here.record(name), Ok)?;
+    let (mut patch, left_out) = record.patch()?;
+    let (there, run) = (here.of_run(&record), record.run);
     if run.result.is_none() {
-        style::note("this run has not ended in order, so the patch stops at its last checkpoint");
+        style::note("this run has not ended, so the patch stops at its last checkpoint");
     }
     for path in left_out {
         style::note(&format!("{} changed too, but was too large to keep", path.display()));
     }
     // A broken configuration is no reason to withhold a patch.
-    if let Ok(engine) = here.engine() {
-        let engine = Engine { workspace: run.workspace.clone(), ..engine };
+    if let Ok(engine) = there.engine() {
         engine.learn_secrets();
         let whole = std::mem::take(&mut patch);
         patch = engine.scrubber.scrub_bytes(&whole);
@@ -79,7 +86,7 @@ fn described(run: &Run) -> Value {
     let mut object = run.result.as_ref().map_or_else(|| json!({"run": run.id}), |result| json!(result));
     object["status"] = summary::status_name(run).into();
     object["task"] = run.title.as_str().into();
-    object["workspace"] = run.workspace.to_string_lossy().into();
+    object["workspace"] = run.origin.to_string_lossy().into();
     object["started_at"] = run.started_at.to_string().into();
     object
 }

@@ -1,15 +1,15 @@
-//! `run`, and what `chat` shares with it.
+//! `run` and `continue`, and what `chat` shares with them.
 
 use std::io::{self, IsTerminal};
 use std::sync::{Arc, Mutex};
 
-use shiftboss_core::{CancellationToken, Event, RunResult};
-use shiftboss_engine::{Audience, Engine, Task};
+use shiftboss_core::{CancellationToken, Event};
+use shiftboss_engine::{Audience, Engine, Sequel, Task};
 use shiftboss_tools::{Approver, lock};
 
 use super::Outcome;
 use crate::approver::Terminal;
-use crate::cli::RunArgs;
+use crate::cli::{RunArgs, Terms};
 use crate::failure::Failure;
 use crate::render::screen::Screen;
 use crate::render::style;
@@ -21,30 +21,56 @@ pub async fn run(here: &Surroundings, text: Option<String>, how: RunArgs) -> Out
     follow(engine, Task { text: text_argument(text.as_deref().unwrap_or("-"), "task")?, ..task }, here.json).await
 }
 
+pub async fn resume(here: &Surroundings, name: &str, message: Option<String>, terms: Terms) -> Outcome {
+    let message = message.map(|text| text_argument(&text, "message")).transpose()?;
+    let (sequel, record) = (Sequel { message, ..sequel(terms)? }, here.record(name)?);
+    let (engine, cancel) = (here.of_run(&record).engine()?, CancellationToken::new());
+    let _listening = signals::cancel_on_any(&cancel)?;
+    Ok(engine.resume(record, sequel, audience(&engine, here.json), &cancel).await?.exit_code())
+}
+
 /// The task has no text yet.
 pub fn prepare(here: &Surroundings, how: RunArgs) -> Result<(Engine, Task), Failure> {
-    let RunArgs { provider, model, label, verify, read_only, plan, tests_may_change } = how;
-    let mut engine = here.engine()?;
+    let RunArgs { terms, label: labels, read_only, plan, worktree } = how;
+    let Sequel { providers, model, verify, tests_may_change, commit, .. } = sequel(terms)?;
+    let config_file = here.config_file.as_ref().map(|path| path.to_string_lossy().into_owned());
+    let task = Task {
+        text: String::new(),
+        providers,
+        model,
+        labels,
+        verify,
+        read_only,
+        tests_may_change,
+        plan,
+        worktree,
+        commit,
+        config_file,
+    };
+    Ok((here.engine()?, task))
+}
+
+fn sequel(Terms { provider: providers, model, verify, tests_may_change, commit }: Terms) -> Result<Sequel, Failure> {
     if verify.iter().any(|line| line.trim().is_empty()) {
         return Err(Failure::new(
             "--verify is empty, and an empty check always passes",
             "give it a command, or leave it out",
         ));
     }
-    if !verify.is_empty() {
-        engine.config.verify.run = verify;
-    }
-    let model = model.filter(|model| !model.is_empty());
-    Ok((
-        engine,
-        Task { text: String::new(), providers: provider, model, labels: label, read_only, tests_may_change, plan },
-    ))
+    Ok(Sequel {
+        message: None,
+        providers,
+        model: model.filter(|model| !model.is_empty()),
+        verify,
+        tests_may_change,
+        commit,
+    })
 }
 
 /// Runs a task in front of the user, and returns the exit code of its status.
 pub async fn follow(engine: Engine, task: Task, json: bool) -> Outcome {
     let (audience, cancel) = (audience(&engine, json), CancellationToken::new());
-    let _listening = signals::cancel_on(&[&signals::endings()[..], &[signals::INTERRUPT]].concat(), &cancel)?;
+    let _listening = signals::cancel_on_any(&cancel)?;
     Ok(Arc::new(engine).run(task, audience, &cancel).await?.exit_code())
 }
 
@@ -61,8 +87,8 @@ pub fn audience(engine: &Engine, json: bool) -> Audience {
                 *is_chat = true;
                 style::print(style::indented(style::PLAIN, answer, ""));
             }
-            Event::Result(RunResult { answer, .. }) if !*was_seen && !*is_chat => {
-                style::print(style::indented(style::PLAIN, answer, ""))
+            Event::Result(result) if !*was_seen && !*is_chat => {
+                style::print(style::indented(style::PLAIN, &result.answer, ""))
             }
             _ => {}
         }

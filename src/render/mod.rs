@@ -1,5 +1,6 @@
 //! Everything that is printed. Data goes to stdout and the rest to stderr.
 
+pub mod explanation;
 mod markdown;
 pub mod meter;
 pub mod progress;

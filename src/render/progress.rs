@@ -1,7 +1,7 @@
 //! A run's events, as a person follows them.
 
 use serde_json::Value;
-use shiftboss_core::text::{count, headline};
+use shiftboss_core::text::{count, headline, listed};
 use shiftboss_core::{BackgroundState, CheckOutcome, CheckReport, Decision, Event, Status, TurnKind};
 
 use super::style::{self, ACCENT, BAD, FAINT, GOOD, NOTE, PLAIN, STRONG, indented, paint};
@@ -53,8 +53,11 @@ fn stateless(event: &Event) -> String {
             format!("{}{} {}\n", paint(STRONG, provider), style::plain(&model), paint(FAINT, format!("({reason})")))
         }
         Event::Context { files } if !files.is_empty() => indented(FAINT, &format!("context: {}", files.join(", ")), ""),
-        Event::TurnStarted { kind: TurnKind::Repair, turn } => {
+        Event::TurnStarted { kind: TurnKind::Repair, turn, .. } => {
             labelled(NOTE, &format!("turn {turn}:"), "the failures go back for repair")
+        }
+        Event::TurnStarted { kind: TurnKind::Review, turn, .. } => {
+            labelled(NOTE, &format!("turn {turn}:"), "the agent is asked to undo what the task does not require")
         }
         Event::TurnStarted { kind: TurnKind::Plan, .. } => indented(FAINT, "planning; nothing can be changed yet", ""),
         Event::UserMessage { text } => format!("\n{}", indented(STRONG, text, "› ")),
@@ -82,9 +85,25 @@ fn stateless(event: &Event) -> String {
             };
             indented(NOTE, &line, "") + &indented(PLAIN, &processes.join("\n"), "  ")
         }
-        Event::CheckStarted { command, .. } => labelled(STRONG, "check:", command),
-        Event::CheckFinished(report) if report.outcome == CheckOutcome::Passed => format!("  {}\n", outcome(report)),
-        Event::CheckFinished(report) => format!("{}  {}\n", tail(&report.output, FAILURE_LINES), outcome(report)),
+        Event::Baseline { command, outcome, failing, .. } => {
+            indented(FAINT, &format!("before the run, `{command}` {}", earlier_outcome(*outcome, failing)), "")
+        }
+        Event::CheckStarted { name, command } => {
+            let label = match name.as_str() {
+                "setup" => "set-up:",
+                "rerun" => "again:",
+                "original" => "with the original tests:",
+                "control" => "with the changed ones:",
+                _ => "check:",
+            };
+            labelled(STRONG, label, command)
+        }
+        Event::CheckFinished(report) if report.outcome == CheckOutcome::Passed => {
+            format!("  {}\n{}", outcome(report), test_changes(report, "  "))
+        }
+        Event::CheckFinished(report) => {
+            format!("{}  {}\n{}", tail(&report.output, FAILURE_LINES), outcome(report), test_changes(report, "  "))
+        }
         Event::Notice { text } => labelled(NOTE, "note:", text),
         Event::Answered { status: Status::Unchanged, hint: None, .. } => String::new(),
         Event::Answered { status, reason, hint, .. } => summary::verdict(*status, reason, hint.as_deref()),
@@ -121,4 +140,22 @@ pub fn outcome(report: &CheckReport) -> String {
         CheckOutcome::CannotStart => paint(BAD, "could not start"),
     };
     format!("{word} {}", paint(FAINT, format!("({})", style::duration(report.duration_ms))))
+}
+
+pub fn test_changes(report: &CheckReport, indent: &str) -> String {
+    report
+        .tests
+        .lists()
+        .map(|(what, names)| indented(PLAIN, &format!("{what}: {}", listed(names, summary::MOST_LISTED)), indent))
+        .collect()
+}
+
+pub fn earlier_outcome(outcome: CheckOutcome, failing: &[String]) -> String {
+    match outcome {
+        CheckOutcome::Passed => "passed".into(),
+        CheckOutcome::Failed if failing.is_empty() => "failed".into(),
+        CheckOutcome::Failed => format!("failed: {}", listed(failing, 3)),
+        CheckOutcome::TimedOut => "timed out".into(),
+        CheckOutcome::CannotStart => "could not start".into(),
+    }
 }

@@ -94,7 +94,7 @@ pub fn of_status(status: Status) -> Style {
     match status {
         Status::Verified | Status::Unchanged => GOOD,
         Status::Failed | Status::Unavailable => BAD,
-        Status::Unverified | Status::NeedsReview | Status::Limit | Status::Interrupted => NOTE,
+        Status::Unverified | Status::NeedsReview | Status::Waiting | Status::Limit | Status::Interrupted => NOTE,
     }
 }
 

@@ -1,13 +1,12 @@
 //! A run in a few lines.
 
-use shiftboss_core::text::{count, headline};
-use shiftboss_core::{Decision, Event, RunResult, Status, Usage};
+use shiftboss_core::text::{count, headline, listed};
+use shiftboss_core::{RunResult, Status, Usage};
 use shiftboss_store::Run;
 
-use super::progress::outcome;
-use super::style::{self, FAINT, NOTE, PLAIN, STRONG, indented, paint};
+use super::style::{self, FAINT, NOTE, indented, paint};
 
-const MOST_LISTED: usize = 10;
+pub const MOST_LISTED: usize = 10;
 
 pub fn verdict(status: Status, reason: &str, hint: Option<&str>) -> String {
     let status = paint(style::of_status(status), format!("{status}:"));
@@ -20,11 +19,36 @@ pub fn footer(result: &RunResult) -> String {
     if result.usage.requests > 0 {
         lines.push(spending(result));
     }
-    if !result.files.is_empty() {
-        lines.push(format!("changed: {}", listed(&result.files)));
-        lines.push(format!("next: shiftboss diff {}", result.run));
-    }
+    lines.extend((!result.files.is_empty()).then(|| format!("changed: {}", listed(&result.files, MOST_LISTED))));
+    lines.extend(
+        (!result.tests_changed.is_empty())
+            .then(|| format!("existing tests changed: {}", listed(&result.tests_changed, MOST_LISTED))),
+    );
+    lines.extend(result.commit.as_ref().map(|commit| format!("committed: {commit:.12}{}", on_branch(result))));
+    lines.extend(next(result, false).map(|commands| format!("next: {commands}")));
     indented(FAINT, &lines.join("\n"), "")
+}
+
+pub fn on_branch(result: &RunResult) -> String {
+    result.branch.as_ref().map(|branch| format!(" on the branch {branch}")).unwrap_or_default()
+}
+
+/// What a person most likely wants to type.
+pub fn next(result: &RunResult, is_applied: bool) -> Option<String> {
+    let (has_changes, is_elsewhere) = (!result.files.is_empty(), result.worktree.is_some() && !is_applied);
+    let then = match result.status {
+        Status::Interrupted | Status::Limit | Status::Waiting => Some("continue"),
+        Status::Failed | Status::Unavailable if has_changes => Some("continue"),
+        Status::NeedsReview if has_changes && !result.accepted => Some("accept"),
+        _ => (has_changes && is_elsewhere).then_some("apply"),
+    };
+    let commands: Vec<String> = has_changes
+        .then_some("diff")
+        .into_iter()
+        .chain(then)
+        .map(|command| format!("shiftboss {command} {}", result.run))
+        .collect();
+    (!commands.is_empty()).then(|| commands.join(", then "))
 }
 
 pub fn cost(usage: Usage, cost_usd: Option<f64>) -> String {
@@ -39,15 +63,8 @@ pub fn cost(usage: Usage, cost_usd: Option<f64>) -> String {
     )
 }
 
-fn spending(result: &RunResult) -> String {
+pub fn spending(result: &RunResult) -> String {
     format!("{}, {}", cost(result.usage, result.cost_usd), style::duration(result.duration_ms))
-}
-
-fn listed(items: &[String]) -> String {
-    match items.split_at_checked(MOST_LISTED) {
-        Some((first, rest)) if !rest.is_empty() => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => items.join(", "),
-    }
 }
 
 /// A run that has no result is running, or was killed.
@@ -57,7 +74,7 @@ pub fn status_name(run: &Run) -> String {
         .map_or_else(|| if run.running { "running" } else { "interrupted" }.into(), |result| result.status.to_string())
 }
 
-fn started(run: &Run) -> String {
+pub fn started(run: &Run) -> String {
     run.started_at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string()
 }
 
@@ -67,62 +84,7 @@ pub fn row(run: &Run) -> String {
         format!("{:12}", status_name(run)),
     );
     let provider = run.result.as_ref().and_then(|result| result.provider.as_deref()).unwrap_or("-");
-    let project = run.workspace.file_name().unwrap_or_default().to_string_lossy();
+    let project = run.origin.file_name().unwrap_or_default().to_string_lossy();
     let rest = format!("{provider:10} {:16} {}", headline(&project, 15), headline(&run.title, 50));
     format!("{}  {}  {status} {}\n", run.id, paint(FAINT, started(run)), style::plain(&rest))
-}
-
-pub fn explanation(run: &Run, events: &[Event]) -> String {
-    let mut text = String::new();
-    let mut field = |name: &str, value: String| text += &format!("{} {value}\n", paint(STRONG, format!("{name:10}")));
-    let safe = |value: String| style::plain(&value).into_owned();
-    field("run", safe(format!("{}, started {} in {}", run.id, started(run), run.workspace.display())));
-    field("task", safe(run.title.clone()));
-    let (mut turns, mut calls, mut refusals) = (0, 0, 0);
-    for event in events {
-        match event {
-            Event::ProviderSkipped { provider, reason } => {
-                field("skipped", safe(format!("{provider}: {}", headline(reason, 200))))
-            }
-            Event::ProviderSelected { provider, model, level, reason } => {
-                field(
-                    "provider",
-                    safe(format!(
-                        "{provider}, {}, level {level} ({reason})",
-                        model.as_deref().unwrap_or("its own model")
-                    )),
-                );
-            }
-            Event::TurnStarted { .. } => turns += 1,
-            Event::ToolCall { .. } => calls += 1,
-            Event::Decision { decision: Decision::Deny, action, reason } => {
-                refusals += 1;
-                if refusals <= MOST_LISTED {
-                    field("refused", safe(format!("{}: {}", headline(&action.to_string(), 60), headline(reason, 200))));
-                }
-            }
-            _ => {}
-        }
-    }
-    field("work", format!("{}, {}, {refusals} refused", count(turns, "turn"), count(calls, "tool call")));
-    let Some(result) = &run.result else {
-        field("status", paint(NOTE, status_name(run)));
-        return text;
-    };
-    for report in &result.checks {
-        field("check", format!("{}: {}", style::plain(&report.command), outcome(report)));
-    }
-    if !result.files.is_empty() {
-        field("changed", safe(listed(&result.files)));
-    }
-    field("spent", spending(result));
-    if !result.answer.is_empty() {
-        text += &format!("\n{}", indented(PLAIN, &result.answer, "  "));
-    }
-    let next = if result.files.is_empty() {
-        String::new()
-    } else {
-        indented(FAINT, &format!("next: shiftboss diff {}", run.id), "")
-    };
-    format!("{text}\n{}{next}", verdict(result.status, &result.reason, result.hint.as_deref()))
 }

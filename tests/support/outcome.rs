@@ -34,6 +34,7 @@ impl Outcome {
             "verified" | "unchanged" | "unverified" => 0,
             "needs_review" | "failed" => 1,
             "unavailable" => 3,
+            "waiting" => 4,
             "limit" => 5,
             "interrupted" => 130,
             _ => panic!("unknown status {status}"),

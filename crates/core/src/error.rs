@@ -4,6 +4,11 @@ use url::Url;
 /// An error that can say how to fix it. The binary prints the fix after the cause.
 pub trait Hinted: std::error::Error {
     fn hint(&self) -> Option<String>;
+
+    /// The request was sound, but the files are in its way.
+    fn is_conflict(&self) -> bool {
+        false
+    }
 }
 
 /// Why a provider could not go on, split by what the caller should do next.

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{Action, CheckReport, Decision, Level, RunResult, Status, Usage};
+use crate::{Action, CheckOutcome, CheckReport, Decision, Level, RunResult, Status, Usage};
 
 /// What happened in a run. The terminal, `--json` and the journal all carry these.
 ///
@@ -32,13 +32,20 @@ pub enum Event {
     Context {
         files: Vec<String>,
     },
-    /// What the user said in a chat, after the first message, which is the run's task.
+    /// What the user said after the first message, which is the run's task.
     UserMessage {
         text: String,
     },
     TurnStarted {
         turn: u32,
         kind: TurnKind,
+        /// What shiftboss tells the agent, beyond the user's words and the context.
+        #[serde(default)]
+        prompt: String,
+    },
+    /// The agent has finished by itself, and what it left running has settled.
+    TurnEnded {
+        answer: String,
     },
     /// Part of the model's text as it arrives. Not journalled: a `Message` follows with all of it.
     TextDelta {
@@ -91,6 +98,14 @@ pub enum Event {
         state: BackgroundState,
         processes: Vec<String>,
     },
+    /// What a check gave before the agent changed anything.
+    Baseline {
+        command: String,
+        outcome: CheckOutcome,
+        failing: Vec<String>,
+        /// It is known from an earlier run on the same files.
+        cached: bool,
+    },
     CheckStarted {
         name: String,
         command: String,
@@ -107,7 +122,7 @@ pub enum Event {
         text: String,
     },
     /// Always last.
-    Result(RunResult),
+    Result(Box<RunResult>),
 }
 
 impl Event {
@@ -122,6 +137,8 @@ pub enum TurnKind {
     Plan,
     Task,
     Repair,
+    /// The agent is asked to take back what weakens the checks.
+    Review,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

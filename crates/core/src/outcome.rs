@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Level;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {
@@ -14,15 +14,18 @@ pub enum Status {
     Unchanged,
     /// The tree changed and the project has no check.
     Unverified,
-    /// The checks pass, but a person should look at why.
+    /// The checks pass, but a person should look at why; or only earlier failures remain.
     NeedsReview,
     /// Checks fail or cannot start, or the provider broke.
     Failed,
     /// No provider could serve.
     Unavailable,
+    /// It goes on once a person has agreed.
+    Waiting,
     /// Out of time, turns or money.
     Limit,
     /// Cancelled or killed.
+    #[default]
     Interrupted,
 }
 
@@ -32,6 +35,7 @@ impl Status {
             Self::Verified | Self::Unchanged | Self::Unverified => 0,
             Self::NeedsReview | Self::Failed => 1,
             Self::Unavailable => 3,
+            Self::Waiting => 4,
             Self::Limit => 5,
             Self::Interrupted => 130,
         }
@@ -39,7 +43,8 @@ impl Status {
 }
 
 /// How a run ended.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct RunResult {
     pub run: String,
     pub status: Status,
@@ -52,6 +57,19 @@ pub struct RunResult {
     /// The agent's last words. They have no say in `status`.
     pub answer: String,
     pub files: Vec<String>,
+    /// Changed files of which no copy was kept, for their size.
+    pub too_large: Vec<String>,
+    /// The hash of the files that `status` holds for.
+    pub tree: Option<String>,
+    /// Why a person should look.
+    pub doubts: Vec<String>,
+    /// The files of existing tests that were changed.
+    pub tests_changed: Vec<String>,
+    /// A person has looked, and found it good.
+    pub accepted: bool,
+    pub worktree: Option<String>,
+    pub branch: Option<String>,
+    pub commit: Option<String>,
     /// The last round of checks.
     pub checks: Vec<CheckReport>,
     /// Background processes that had to be ended.
@@ -64,7 +82,7 @@ pub struct RunResult {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CheckReport {
-    /// `test` or `lint`.
+    /// `test` or `lint`; in an event also `rerun`, `original` or `control`.
     pub name: String,
     pub command: String,
     pub outcome: CheckOutcome,
@@ -72,6 +90,35 @@ pub struct CheckReport {
     pub duration_ms: u64,
     /// Its head and tail, when long.
     pub output: String,
+    #[serde(flatten)]
+    pub tests: TestChanges,
+}
+
+/// A check's tests by name, or a linter's findings, against what the check gave before the run.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TestChanges {
+    pub fixed: Vec<String>,
+    pub newly_failing: Vec<String>,
+    pub still_failing: Vec<String>,
+    /// They failed, and then passed when run alone.
+    pub flaky: Vec<String>,
+    pub no_longer_run: Vec<String>,
+}
+
+impl TestChanges {
+    /// Each list that is not empty, after its name in words.
+    pub fn lists(&self) -> impl Iterator<Item = (&'static str, &[String])> {
+        [
+            ("fixed", &self.fixed[..]),
+            ("newly failing", &self.newly_failing),
+            ("still failing", &self.still_failing),
+            ("flaky", &self.flaky),
+            ("no longer run", &self.no_longer_run),
+        ]
+        .into_iter()
+        .filter(|(_, names)| !names.is_empty())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

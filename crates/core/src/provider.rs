@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{CancellationToken, Host, ProviderError, Vault};
+use crate::{CancellationToken, Host, Past, ProviderError, Vault};
 
 /// Something that can decide an agent's next step: our own model loop, or a vendor's CLI.
 #[async_trait]
@@ -45,6 +45,8 @@ pub struct SessionSpec {
     pub task_bytes: usize,
     /// How many tokens a request and its answer may take.
     pub window: usize,
+    /// What has happened in the run so far, under an earlier agent.
+    pub history: Vec<Past>,
 }
 
 /// What a turn starts with. As one text, the excerpts come first.

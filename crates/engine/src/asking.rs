@@ -23,7 +23,7 @@ impl Approver for Asking {
         let answer = self.budget.untimed(self.approver.ask(question)).await.unwrap_or(Answer::No(String::new()));
         if answer == Answer::Always {
             (self.emit)(Event::notice(
-                match shiftboss_config::save_rules(&self.engine.dirs, &self.engine.workspace, rules) {
+                match shiftboss_config::save_rules(&self.engine.dirs, &self.engine.origin, rules) {
                     Ok(file) => format!("saved in {}", file.display()),
                     Err(error) => format!("allowed for this run only: {error}"),
                 },

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use shiftboss_config::Limits;
 use shiftboss_core::{CancellationToken, Status, Usage};
+use shiftboss_store::Note;
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
@@ -12,6 +14,7 @@ use crate::verdict::Verdict;
 pub struct Budget {
     limits: Limits,
     spent: watch::Sender<Spent>,
+    opened: Instant,
 }
 
 #[derive(Default, Clone)]
@@ -19,6 +22,8 @@ struct Spent {
     usage: Usage,
     known_cost: f64,
     any_price_unknown: bool,
+    /// How long the run took before it was continued.
+    earlier: Duration,
     message: Message,
 }
 
@@ -35,9 +40,57 @@ struct Message {
     halted: Option<Verdict>,
 }
 
+/// What has been spent, as it is kept for `continue`.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Spending {
+    pub usage: Usage,
+    known_cost: f64,
+    any_price_unknown: bool,
+    /// Requests, dollars and the agent's time, for the latest message.
+    message: (u32, f64, Duration),
+    pub elapsed: Duration,
+}
+
+impl Note for Spending {
+    const NAME: &str = "spending";
+}
+
+impl Spending {
+    pub fn cost(&self) -> Option<f64> {
+        (self.known_cost > 0.0 && !self.any_price_unknown).then_some(self.known_cost)
+    }
+}
+
 impl Budget {
     pub fn new(limits: Limits) -> Self {
-        Self { limits, spent: watch::Sender::default() }
+        Self { limits, spent: watch::Sender::default(), opened: Instant::now() }
+    }
+
+    pub fn spending(&self) -> Spending {
+        let Spent { usage, known_cost, any_price_unknown, earlier, ref message } = *self.spent.borrow();
+        let time = message.time + message.running_since.map_or(Duration::ZERO, |since| since.elapsed());
+        Spending {
+            usage,
+            known_cost,
+            any_price_unknown,
+            message: (message.requests, message.known_cost, time),
+            elapsed: earlier + self.opened.elapsed(),
+        }
+    }
+
+    /// With `same_message`, its share counts against the limits again.
+    pub fn restore(
+        &self,
+        Spending { usage, known_cost, any_price_unknown, message, elapsed }: Spending,
+        same_message: bool,
+    ) {
+        self.spent.send_modify(|spent| {
+            (spent.usage, spent.known_cost, spent.any_price_unknown, spent.earlier) =
+                (usage, known_cost, any_price_unknown, elapsed);
+            if same_message {
+                (spent.message.requests, spent.message.known_cost, spent.message.time) = message;
+            }
+        });
     }
 
     pub fn begin(&self, cancel: &CancellationToken) {
@@ -122,8 +175,8 @@ impl Budget {
     }
 
     pub fn totals(&self) -> (Usage, Option<f64>) {
-        let spent = self.spent.borrow();
-        (spent.usage, (spent.known_cost > 0.0 && !spent.any_price_unknown).then_some(spent.known_cost))
+        let spending = self.spending();
+        (spending.usage, spending.cost())
     }
 
     async fn watch_clock(&self) -> std::convert::Infallible {
@@ -151,7 +204,7 @@ impl Budget {
     }
 
     fn reach(&self, reason: String, setting: &str) {
-        self.halt(Verdict::new(Status::Limit, reason).with_hint(format!("raise `{setting}`")));
+        self.halt(Verdict::new(Status::Limit, reason).with_hint(format!("raise `{setting}` to continue")));
     }
 }
 

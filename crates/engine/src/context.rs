@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use shiftboss_core::{CheckOutcome, CheckReport, Event, Prompt};
 use shiftboss_index::{Hit, Index, IndexError};
-use shiftboss_store::{Store, StoreError, Tree};
+use shiftboss_store::Tree;
 
 use crate::prompts;
 use crate::run::Run;
@@ -34,18 +34,11 @@ pub struct Context {
 pub struct LastFailures(Tree, Vec<CheckReport>);
 
 impl LastFailures {
-    pub fn of(store: &Store, workspace: &std::path::Path) -> Result<Option<Self>, StoreError> {
-        let Some(run) = store.last_in(workspace)? else { return Ok(None) };
-        let checks = run
-            .result
-            .iter()
-            .filter(|result| result.status == shiftboss_core::Status::Failed)
-            .flat_map(|result| &result.checks);
-        let failures: Vec<_> = checks.filter(|check| check.outcome == CheckOutcome::Failed).cloned().collect();
-        if failures.is_empty() {
-            return Ok(None);
-        }
-        Ok(store.first_and_last(&run)?.map(|(_, tree)| Self(tree, failures)))
+    pub fn of(run: &shiftboss_store::Run) -> Option<Self> {
+        let result = run.result.as_ref()?;
+        let failures: Vec<_> =
+            result.checks.iter().filter(|check| check.outcome == CheckOutcome::Failed).cloned().collect();
+        (!failures.is_empty()).then_some(Self(Tree(result.tree.clone()?), failures))
     }
 }
 
@@ -84,8 +77,8 @@ impl Run {
     /// Those of the last run, if no file and no check has changed since.
     async fn known_failures(&self) -> Option<Vec<CheckReport>> {
         let (LastFailures(tree, failures), tracker) = (self.last_failures.as_ref()?, self.tracker.as_ref()?);
-        tokio::time::timeout(PATIENCE, tracker.base()).await.ok()?.ok()?;
-        let (commands, is_same) = (self.checks.commands(), tracker.latest()?.work == *tree);
+        let marks = tokio::time::timeout(PATIENCE, tracker.marks()).await.ok()?.ok()?;
+        let (commands, is_same) = (self.checks.commands(), marks.last.work == *tree);
         Some(failures.iter().filter(|failure| is_same && commands.contains(&failure.command)).cloned().collect())
     }
 }

@@ -5,34 +5,35 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
 use serde_json::json;
 use shiftboss_config::{Choice, ConfigError, RouteRequest};
 use shiftboss_core::text::count;
-use shiftboss_core::{CancellationToken, CheckReport, Event, Prompt, RunResult, Status, ToolCall, Usage};
+use shiftboss_core::{CancellationToken, Event, Hinted, Prompt, RunResult, Status, ToolCall, TurnKind, Usage};
 use shiftboss_store::{Checkpoint, StoreError, Tree};
 
+use crate::opening::Opened;
 use crate::run::{Progress, Request, Run};
-use crate::tracker::names;
+use crate::tracking::Anchor;
+use crate::turns::{Step, Turn};
 use crate::verdict::Verdict;
-use crate::{Audience, Engine, EngineError, Task, blocking, prompts};
+use crate::{Audience, Engine, EngineError, Task, blocking, prompts, records};
 
 const MOST_MENTIONS: usize = 20;
 
 pub struct Conversation {
     run: Arc<Run>,
+    obstacle: Option<Verdict>,
+    upkeep: CancellationToken,
     choice: Choice,
     model: Option<String>,
-    progress: Progress,
+    pub(crate) progress: Progress,
+    /// How the last message ended.
+    last: Option<Verdict>,
     /// The workspace before and after each message that changed it.
-    steps: Vec<(Checkpoint, Checkpoint)>,
+    steps: Vec<(Anchor, Checkpoint)>,
     /// What was found of each state that a message left.
-    verdicts: HashMap<Tree, (Verdict, Vec<CheckReport>)>,
-    /// For the agent, with the next message.
-    news: String,
-    upkeep: CancellationToken,
-    started: Instant,
+    verdicts: HashMap<Tree, Verdict>,
 }
 
 impl Engine {
@@ -43,29 +44,31 @@ impl Engine {
         audience: Audience,
         cancel: &CancellationToken,
     ) -> Result<Status, EngineError> {
-        let mut conversation = self.open(&task, audience).await?;
-        let verdict = conversation.serve(task.text.into(), task.plan, false, cancel).await;
+        let mut conversation = self.open(&task, audience, cancel).await?;
+        conversation.run.budget.begin(cancel);
+        let step = conversation.first_step(task.plan);
+        let verdict = conversation.serve(task.text.into(), step, false).await;
         Ok(conversation.end(verdict).await)
     }
 
     /// Starts a run that is named after `task` and routed by it, and sends nothing yet.
-    pub async fn open(self: &Arc<Self>, task: &Task, audience: Audience) -> Result<Conversation, EngineError> {
-        let started = Instant::now();
+    pub async fn open(
+        self: &Arc<Self>,
+        task: &Task,
+        audience: Audience,
+        cancel: &CancellationToken,
+    ) -> Result<Conversation, EngineError> {
         self.learn_secrets();
         let task = Task { text: self.scrubber.scrub(&task.text).into_owned(), ..task.clone() };
         let choice = self.choose(&task)?;
-        let run = Arc::new(Run::prepare(self.clone(), &task, audience).await?);
-        let (upkeep, emit) = (CancellationToken::new(), run.tools.emit.clone());
-        run.tools.finder.keep_up(&upkeep, move |problem| emit(Event::notice(problem)));
-        let (progress, steps, verdicts, news) = Default::default();
-        Ok(Conversation { run, choice, model: task.model, progress, steps, verdicts, news, upkeep, started })
+        Ok(Conversation::new(self.start_run(task, audience, cancel).await?, choice))
     }
 
     pub fn choose(&self, task: &Task) -> Result<Choice, ConfigError> {
         self.config.choose(&RouteRequest {
             providers: &task.providers,
             labels: &task.labels,
-            workspace: &self.workspace,
+            workspace: &self.origin,
             task: &task.text,
             language: &|| shiftboss_index::languages(&self.workspace).first().copied(),
         })
@@ -73,28 +76,26 @@ impl Engine {
 }
 
 impl Conversation {
+    pub(crate) fn new(Opened { run, obstacle, upkeep }: Opened, choice: Choice) -> Self {
+        let (progress, last, steps, verdicts) = Default::default();
+        Self { model: run.task.model.clone(), run, obstacle, upkeep, choice, progress, last, steps, verdicts }
+    }
+
     /// Serves one message of a chat. It ends with an `Answered` event.
     pub async fn send(&mut self, text: &str, plan: bool, cancel: &CancellationToken) {
-        if !self.progress.exchanges.is_empty() {
-            self.run.emit(Event::UserMessage { text: text.to_owned() });
-        }
-        self.run.budget.begin(cancel);
-        self.run.tools.begin(shiftboss_tools::Turn { cancel: cancel.clone(), planning: None });
-        let prompt = Prompt {
-            excerpts: self.mentioned_files(text).await,
-            text: std::mem::take(&mut self.news) + text,
-            is_wish: true,
-            is_for_show: false,
-        };
-        let Verdict { status, reason, hint } = self.serve(prompt, plan, true, cancel).await;
-        self.progress.exchanges.push((text.to_owned(), self.progress.answer.clone()));
+        let verdict = self
+            .try_to_send(text, plan, cancel)
+            .await
+            .unwrap_or_else(|error| Verdict::from_error(Status::Interrupted, &error));
         if self.progress.agent.as_ref().is_some_and(|agent| !agent.has_listened) {
             self.progress.dismiss_agent().await;
         }
+        self.progress.news += if cancel.is_cancelled() { prompts::STOPPED } else { "" };
+        let Verdict { status, reason, hint, .. } = self.last.insert(verdict).clone();
         self.run.emit(Event::Answered { status, reason, hint, answer: self.progress.answer.clone() });
     }
 
-    /// The next message goes to a new agent, which is told what was said and changed so far.
+    /// The next message goes to a new agent, which is told what was said and done so far.
     pub async fn switch_to(&mut self, task: &Task) -> Result<(), ConfigError> {
         (self.choice, self.model, self.progress.level) = (self.run.engine.choose(task)?, task.model.clone(), None);
         self.progress.dismiss_agent().await;
@@ -112,10 +113,12 @@ impl Conversation {
 
     /// All that the agent has changed, and the changed files that were too large to show.
     pub async fn patch(&self) -> Result<(Vec<u8>, Vec<PathBuf>), StoreError> {
-        match &self.run.tracker {
-            Some(tracker) => tracker.patch().await,
-            None => Ok(Default::default()),
-        }
+        let Some(tracker) = &self.run.tracker else { return Ok(Default::default()) };
+        tracker
+            .with_ledger(|ledger| {
+                ledger.checkpointer.checkpoints().patch(&ledger.marks.base.checkpoint.work, &ledger.marks.last.work)
+            })
+            .await
     }
 
     /// Takes back what the last message that changed anything did, and says whether there was one.
@@ -124,68 +127,69 @@ impl Conversation {
         let files: Vec<String> =
             tracker.revert(step.clone()).await?.iter().map(|path| path.to_string_lossy().into_owned()).collect();
         self.steps.pop();
-        self.news += &prompts::undone(&files);
+        self.progress.news += &prompts::undone(&files);
         self.run.emit(Event::notice(format!("undid the last changes to {}", files.join(", "))));
-        self.list_files().await?;
+        self.run.list_files(tracker, &mut self.progress).await?;
         Ok(true)
     }
 
     /// Ends a chat, with the verdict on the files as it leaves them.
     pub async fn finish(mut self) -> Status {
-        let known = self.run.tracker.as_ref().and_then(|tracker| self.verdicts.remove(&tracker.latest()?.work));
-        let (verdict, checks) = match known {
-            _ if self.progress.files.is_empty() => (Verdict::new(Status::Unchanged, "nothing changed"), Vec::new()),
+        let unserved = self.last.take().filter(|last| {
+            matches!(last.status, Status::Failed | Status::Unavailable | Status::Limit | Status::Waiting)
+        });
+        let verdict = match self.progress.tree.as_ref().and_then(|tree| self.verdicts.remove(tree)) {
+            _ if self.progress.files.is_empty() => unserved
+                .filter(|last| last.checks.is_empty())
+                .unwrap_or_else(|| Verdict::new(Status::Unchanged, "nothing changed")),
             Some(known) => known,
-            None => {
-                (Verdict::new(Status::NeedsReview, "the checks have not run on the files as they are now"), Vec::new())
-            }
+            None => Verdict::new(Status::NeedsReview, "the checks have not run on the files as they are now"),
         };
-        self.progress.checks = checks;
         self.end(verdict).await
     }
 
-    async fn serve(&mut self, prompt: Prompt, plan: bool, is_chat: bool, cancel: &CancellationToken) -> Verdict {
-        let served = self.try_to_serve(prompt, plan, is_chat, cancel).await;
-        served.unwrap_or_else(|error| Verdict::from_error(Status::Failed, &error))
-    }
-
-    async fn try_to_serve(
-        &mut self,
-        prompt: Prompt,
-        plan: bool,
-        is_chat: bool,
-        cancel: &CancellationToken,
-    ) -> Result<Verdict, StoreError> {
+    async fn try_to_send(&mut self, text: &str, plan: bool, cancel: &CancellationToken) -> Result<Verdict, StoreError> {
         let run = self.run.clone();
         run.budget.begin(cancel);
-        run.may_have_written.store(false, Ordering::Relaxed);
-        (self.progress.answer, self.progress.plan_approved) = Default::default();
-        let mut found = None;
-        if let Some(tracker) =
-            run.tracker.as_ref().filter(|tracker| tracker.has_base() && !self.progress.exchanges.is_empty())
-        {
-            found = Some(tracker.catch_up().await?);
-            self.list_files().await?;
+        run.tools.begin(shiftboss_tools::Turn { cancel: cancel.clone(), planning: None });
+        (self.progress.answer, self.progress.tries) = Default::default();
+        if self.last.is_some() {
+            run.emit(Event::UserMessage { text: text.to_owned() });
+            if let Some(tracker) = run.tracker.as_ref().filter(|tracker| tracker.has_base()) {
+                tracker.mark_start().await?;
+                run.list_files(tracker, &mut self.progress).await?;
+            }
         }
-        let request = Request { prompt, choice: &self.choice, model: self.model.as_deref(), plan, is_chat, found };
-        let verdict = run.route(&request, &mut self.progress).await;
-        if let Some(tracker) = run.tracker.as_ref().filter(|_| is_chat && run.may_have_written.load(Ordering::Relaxed))
-        {
-            let before = request.start(tracker).await?;
-            if let Some(after) = tracker.latest().filter(|after| *after != before) {
-                self.verdicts.insert(after.work.clone(), (verdict.clone(), self.progress.checks.clone()));
-                self.steps.push((before, after));
+        let prompt = Prompt {
+            excerpts: self.mentioned_files(text).await,
+            text: text.to_owned(),
+            is_wish: true,
+            is_for_show: false,
+        };
+        let step = self.first_step(plan);
+        let verdict = self.serve(prompt, step, true).await;
+        if let Some(tracker) = run.tracker.as_ref().filter(|tracker| tracker.has_base()) {
+            let marks = tracker.marks().await?;
+            if marks.start.checkpoint != marks.last {
+                self.verdicts.insert(marks.last.work.clone(), verdict.clone());
+                self.steps.push((marks.start, marks.last));
             }
         }
         Ok(verdict)
     }
 
-    async fn list_files(&mut self) -> Result<(), StoreError> {
-        if let Some((tracker, now)) = self.run.tracker.as_ref().and_then(|tracker| Some((tracker, tracker.latest()?))) {
-            self.progress.files = names(&tracker.changes(&tracker.base().await?.work, &now.work).await?);
-            self.progress.tree = Some(now.work);
+    fn first_step(&mut self, plan: bool) -> Step {
+        let (kind, text) = if plan { (TurnKind::Plan, prompts::PLAN_FIRST) } else { (TurnKind::Task, "") };
+        Step::Turn(Turn { kind, with_wish: true, text: std::mem::take(&mut self.progress.news) + text })
+    }
+
+    pub(crate) async fn serve(&mut self, prompt: Prompt, step: Step, is_chat: bool) -> Verdict {
+        if let Some(obstacle) = &self.obstacle {
+            return obstacle.clone();
         }
-        Ok(())
+        let writes_before = self.run.writes.load(Ordering::Relaxed);
+        let request = Request { prompt, choice: &self.choice, model: self.model.as_deref(), is_chat, writes_before };
+        self.run.serve(&request, step, &mut self.progress).await
     }
 
     /// Each file that `text` names as `@path` or `@"a path"`, read as the agent would read it.
@@ -211,41 +215,71 @@ impl Conversation {
         excerpts
     }
 
-    async fn end(mut self, verdict: Verdict) -> Status {
+    pub(crate) async fn end(mut self, verdict: Verdict) -> Status {
         self.upkeep.cancel();
         let run = self.run;
         tokio::join!(self.progress.dismiss_agent(), run.tools.stop());
-        let verdict = run.mind_the_repository(verdict).await;
+        let Verdict { status, mut reason, hint, checks, scrutiny } = run.mind_the_repository(verdict).await;
 
-        let Progress { provider, level, answer, files, checks, terminated, ignored_edits, .. } = self.progress;
-        let (usage, cost_usd) = run.budget.totals();
-        let mut reason = verdict.reason;
+        let Progress { provider, level, answer, files, too_large, tree, terminated, ignored_edits, commit, .. } =
+            self.progress;
         if !terminated.is_empty() {
             let _ = write!(reason, "; {} had to be terminated", count(terminated.len(), "background process"));
         }
-        if !ignored_edits.is_empty() {
-            let _ = write!(
-                reason,
-                "; these were edited too, but are ignored: {}",
-                Vec::from_iter(ignored_edits).join(", ")
-            );
+        for (what, files) in [
+            ("were edited too, but are ignored", &Vec::from_iter(ignored_edits)),
+            ("were too large to checkpoint", &too_large),
+        ] {
+            reason.extend((!files.is_empty()).then(|| format!("; these {what}: {}", files.join(", "))));
         }
-        let result = RunResult {
-            run: run.reporter.journal.run().to_owned(),
-            status: verdict.status,
+        let spending = run.budget.spending();
+        let mut result = RunResult {
+            run: run.id().to_owned(),
+            status,
             reason,
-            hint: verdict.hint,
+            hint,
             provider,
             level,
             answer,
             files,
+            too_large,
+            tree: tree.map(|tree| tree.0),
+            doubts: scrutiny.doubts,
+            tests_changed: scrutiny.tests_changed,
+            accepted: false,
+            worktree: run.task.worktree.then(|| run.engine.workspace.to_string_lossy().into_owned()),
+            branch: run.branch.clone(),
+            commit,
             checks,
             terminated,
-            usage,
-            cost_usd,
-            duration_ms: self.started.elapsed().as_millis() as u64,
+            usage: spending.usage,
+            cost_usd: spending.cost(),
+            duration_ms: spending.elapsed.as_millis() as u64,
         };
-        blocking(move || run.reporter.finish(Event::Result(result))).await;
-        verdict.status
+        if let Some(tracker) =
+            run.tracker.as_ref().filter(|_| run.task.commit && matches!(status, Status::Verified | Status::Unverified))
+        {
+            let (journal, message) = (
+                run.reporter.journal.clone(),
+                run.engine.scrubber.scrub(&records::commit_message(&run.task.text, &result)).into_owned(),
+            );
+            match tracker
+                .with_ledger(move |ledger| records::commit(&journal, &mut ledger.marks, &ledger.checkpointer, &message))
+                .await
+            {
+                Ok(commit) => result.commit = Some(commit),
+                Err(error) => {
+                    (result.status, result.reason, result.hint) =
+                        (Status::NeedsReview, format!("{}, but {error}", result.reason), error.hint())
+                }
+            }
+        }
+        run.keep_spending();
+        blocking(move || {
+            // Whoever acts on the result finds the workspace free.
+            run.tracker.as_ref().inspect(|tracker| tracker.release());
+            run.reporter.finish(result)
+        })
+        .await
     }
 }

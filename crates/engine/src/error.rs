@@ -20,15 +20,29 @@ pub enum EngineError {
     Index(#[from] IndexError),
     #[error("cannot open the folder {}: {source}", path.display())]
     Workspace { path: PathBuf, source: io::Error },
+    /// What was asked for does not fit the state of things.
+    #[error("{cause}")]
+    Refused { cause: String, fix: String },
+}
+
+impl EngineError {
+    pub(crate) fn refused(cause: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self::Refused { cause: cause.into(), fix: fix.into() }
+    }
 }
 
 impl Hinted for EngineError {
+    fn is_conflict(&self) -> bool {
+        matches!(self, Self::Store(error) if error.is_conflict())
+    }
+
     fn hint(&self) -> Option<String> {
         match self {
             Self::Config(error) => error.hint(),
             Self::Sandbox(error) => error.hint(),
             Self::Store(error) => error.hint(),
             Self::Index(error) => error.hint(),
+            Self::Refused { fix, .. } => Some(fix.clone()),
             Self::Workspace { .. } => Some("name a project's folder with -C".into()),
         }
     }

@@ -10,8 +10,11 @@ use shiftboss_core::{
 };
 use shiftboss_sandbox::AgentPlan;
 
+use crate::blocking;
 use crate::price::Prices;
 use crate::run::Run;
+use crate::tracking::Checking;
+use crate::turns::Halt;
 use crate::verdict::Verdict;
 
 pub struct ProviderHost {
@@ -36,6 +39,7 @@ impl Host for ProviderHost {
             *cost_usd = self.prices.given(*usage).or(*cost_usd).or_else(listed);
             self.run.tools.memory.ruts.model_answered();
             self.run.budget.record(*usage, *cost_usd);
+            self.run.keep_spending();
         }
         self.run.emit(event);
     }
@@ -51,18 +55,20 @@ impl Host for ProviderHost {
         }
         let ToolCall { id, name, arguments } = call.clone();
         self.run.emit(Event::ToolCall { id: id.clone(), name: name.clone(), arguments });
-        let ready = if shiftboss_tools::only_looks(&name) { Ok(()) } else { self.checkpointed().await };
-        let mut output = match ready {
-            Ok(()) => self.carry_out(&call).await,
-            Err(reason) => ToolOutput::error(reason),
+        let output = if shiftboss_tools::only_looks(&name) {
+            Ok(self.run.tools.call(&call).await)
+        } else {
+            self.act(&call).await
         };
+        let mut output = output.unwrap_or_else(|halt| ToolOutput::error(self.refusal(halt)));
         self.run.emit(Event::ToolResult { id, name, ok: output.ok, output: output.text.clone() });
         output.text.extend(self.mind_ruts(&call, &output).await.map(|advice| format!("\n[{advice}]")));
         output
     }
 
     async fn authorize(&self, action: Action) -> Result<(), String> {
-        self.checkpointed().await?;
+        // Nothing tells when the tool is done, so it counts as at work until the next of ours, or the turn's end.
+        self.make_ready(!matches!(action, Action::Read { .. }), true).await.map_err(|halt| self.refusal(halt))?;
         self.run.tools.gate.pass(action, None).await.map(drop)
     }
 
@@ -83,22 +89,61 @@ impl Host for ProviderHost {
 }
 
 impl ProviderHost {
-    /// What the checks leave behind is no part of the work, whoever runs them.
-    async fn carry_out(&self, call: &ToolCall) -> ToolOutput {
-        let is_check = |line: &str| self.run.checks.commands().iter().any(|check| check == line.trim());
-        let runs_checks = call.name == "run_tests"
-            || call.name == "run_command" && call.arguments["command"].as_str().is_some_and(is_check);
-        // A failure to take these shows again at the end of the turn.
-        let tracker = self.run.tracker.as_ref().filter(|_| runs_checks && !self.run.tools.sandbox.has_leftovers());
-        let before = match tracker {
-            Some(tracker) => tracker.take().await.ok(),
-            None => None,
-        };
-        let output = self.run.tools.call(call).await;
-        if let Some((tracker, before)) = tracker.zip(before) {
-            let _ = tracker.take_after_checks(&before).await;
+    /// A call that may change the workspace.
+    async fn act(&self, call: &ToolCall) -> Result<ToolOutput, Halt> {
+        let (run, tools) = (&self.run, &self.run.tools);
+        let line = call.arguments["command"].as_str().filter(|_| call.name == "run_command");
+        let only_reads =
+            line.is_some_and(|line| tools.gate.judge(&Action::Command { command: line.to_owned() }).only_reads);
+        let is_check = line.is_some_and(|line| run.checks.commands().iter().any(|check| check == line.trim()));
+        let runs_commands = !shiftboss_tools::EDITORS.contains(&call.name.as_str()) || !tools.linters.is_empty();
+        self.make_ready(!only_reads, runs_commands).await?;
+        if !only_reads && call.name != "run_tests" {
+            run.writes.fetch_add(1, Ordering::Relaxed);
         }
+        let output =
+            match run.tracker.as_deref().filter(|_| is_check && !tools.is_planning() && !tools.sandbox.has_leftovers())
+            {
+                _ if call.name == "run_tests" => run.test_for_agent().await,
+                // What the checks leave behind is no part of the work, whoever runs them.
+                Some(tracker) => async {
+                    tracker
+                        .take()
+                        .await
+                        .and(tracker.checking(Checking::Work, tools.call(call)).await)
+                        .map(|(output, _)| output)
+                }
+                .await
+                .map_err(Halt::from),
+                None => Ok(tools.call(call).await),
+            };
+        run.rest();
         output
+    }
+
+    /// Nothing is written before the first checkpoint and the baseline are there, and the journal has the call for good.
+    async fn make_ready(&self, writes: bool, runs_commands: bool) -> Result<(), Halt> {
+        let run = &self.run;
+        let Some(tracker) = run.tracker.as_ref().filter(|_| !run.tools.is_planning()) else { return Ok(()) };
+        if writes {
+            run.wait_for_baseline().await?;
+        }
+        run.budget.unless_stopped(tracker.marks()).await.ok_or(Halt::Stopped)??;
+        tracker.begin(runs_commands).await?;
+        if writes {
+            let journal = run.reporter.journal.clone();
+            blocking(move || journal.secure()).await?;
+        }
+        Ok(())
+    }
+
+    /// Without its record the work could be lost, so a failure of the store stops the agent.
+    fn refusal(&self, halt: Halt) -> String {
+        let Halt::Engine(error) = halt else { return "the turn is ending, so this was not carried out".into() };
+        if matches!(error, crate::EngineError::Store(_)) {
+            self.run.budget.halt(Verdict::from_error(Status::Interrupted, &error));
+        }
+        error.to_string()
     }
 
     /// Warns an agent that gets nowhere, and then stops it, unless a person says otherwise. Returns what to tell it.
@@ -123,13 +168,5 @@ impl ProviderHost {
             return None;
         }
         Some(format!("The user says: {advice}"))
-    }
-
-    /// Nothing is written before the first checkpoint is safe.
-    async fn checkpointed(&self) -> Result<(), String> {
-        let Some(tracker) = &self.run.tracker else { return Ok(()) };
-        let base = self.run.budget.unless_stopped(tracker.base()).await.ok_or("the turn is ending")?;
-        self.run.may_have_written.store(true, Ordering::Relaxed);
-        base.map(drop).map_err(|error| error.to_string())
     }
 }

@@ -9,6 +9,7 @@
 //! The verdict comes from the checkpoints and the checks. Nothing that the agent says has a part in it.
 
 mod asking;
+mod assignment;
 mod budget;
 mod checks;
 mod context;
@@ -16,28 +17,35 @@ mod conversation;
 mod doctor;
 mod dotenv;
 mod error;
-mod history;
 mod host;
+mod opening;
 mod plan;
 mod price;
 mod prompts;
+mod records;
+mod replay;
 mod reporter;
-mod review;
+mod resume;
 mod routing;
 mod run;
+mod scrutiny;
 mod servers;
 mod setup;
-mod tracker;
+mod tracking;
 mod turns;
 mod vault;
 mod verdict;
+mod worktree;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+pub use assignment::Task;
 pub use conversation::Conversation;
 pub use doctor::{BackendHealth, ProviderHealth};
 pub use error::EngineError;
+pub use records::{Litter, Record, Undone, collect_litter};
+pub use resume::Sequel;
 pub use setup::workspace_of;
 use shiftboss_config::Config;
 use shiftboss_core::{Dirs, Event, Provider, ProviderError, ProviderSettings, Scrubber};
@@ -47,10 +55,13 @@ use shiftboss_tools::{Approver, blocking, lock};
 pub type Registry = fn(&ProviderSettings) -> Result<Box<dyn Provider>, ProviderError>;
 
 /// One workspace under one configuration.
+#[derive(Clone)]
 pub struct Engine {
     pub dirs: Dirs,
     /// A real path.
     pub workspace: PathBuf,
+    /// The user's checkout: the same, unless the workspace is a run's worktree.
+    pub origin: PathBuf,
     /// Where in the workspace the user is.
     pub directory: PathBuf,
     pub config: Config,
@@ -58,20 +69,6 @@ pub struct Engine {
     pub scrubber: Scrubber,
     /// Starts empty. The workspace's files that the user's git runs or obeys.
     pub git_controls: OnceLock<Vec<PathBuf>>,
-}
-
-#[derive(Debug, Clone, Default)]
-pub struct Task {
-    pub text: String,
-    /// Instead of the routes.
-    pub providers: Vec<String>,
-    pub model: Option<String>,
-    pub labels: Vec<String>,
-    /// A question: the workspace cannot be written, and no checks run.
-    pub read_only: bool,
-    pub tests_may_change: bool,
-    /// Nothing is changed until a person has approved the agent's plan.
-    pub plan: bool,
 }
 
 /// Whoever follows a run.

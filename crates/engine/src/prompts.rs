@@ -2,21 +2,31 @@
 
 use std::fmt::Write;
 
-use shiftboss_core::text::clip_middle;
-use shiftboss_core::{CheckOutcome, CheckReport, Prompt};
+use shiftboss_core::text::{clip_middle, listed};
+use shiftboss_core::{CheckOutcome, CheckReport, Prompt, TestChanges, ToolCall, TurnKind};
 use shiftboss_index::Hit;
 use shiftboss_tools::Files;
 
 use crate::Engine;
 use crate::checks::Checks;
 use crate::context::Context;
+use crate::turns::Turn;
+use crate::verdict::Remedy;
 
 pub const LONGEST_EXCERPT: usize = 4000;
 const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];
 
 pub const PLAN_FIRST: &str = "\n\nFirst make a plan, and change nothing yet: the workspace is read-only until the user approves it. \
     Look at the code, then answer with the plan alone: the files to change, how, and how to check the result.";
-pub const PLAN_APPROVED: &str = "The user approved the plan, and the workspace can be written now. Carry it out.";
+pub const PLAN_REFUSED: &str = "\n(The user did not approve your last plan. Do not carry it out.)";
+pub const STOPPED: &str = "\n(The user stopped your last turn. Go on with it only if this message asks for that.)";
+pub const FAILED_BEFORE: &str =
+    "These failed before you started. Leave them as they are if they are no part of the task";
+pub const UNKNOWN_OUTCOME: &str = "the run was interrupted during this call, so its outcome is unknown. It may have been carried out \
+    wholly, in part or not at all: look before you repeat it";
+const INTERRUPTED: &str =
+    "The run was interrupted, and goes on now. What was done stays done: do not repeat it. Background jobs have ended.";
+const MOST_TESTS: usize = 30;
 
 pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool) -> String {
     let inside = engine.directory.strip_prefix(&engine.workspace).ok().filter(|folder| *folder != "");
@@ -80,48 +90,87 @@ pub fn first(task: &str, files: &Files, context: &Context) -> Prompt {
     Prompt { excerpts, text: text + "Task:\n" + task, is_wish: true, is_for_show: false }
 }
 
-/// For a provider that takes over from another, in the middle of a task or of a chat.
-pub fn taking_over(earlier: &[(String, String)], changed: &[String]) -> String {
-    let said = |(asked, answer): &(String, String)| {
-        format!("\nUser: {}\nAgent: {}", clip_middle(asked, LONGEST_EXCERPT), clip_middle(answer, LONGEST_EXCERPT))
-    };
-    let mut note = String::new();
-    if !earlier.is_empty() {
-        let talk: String = earlier.iter().map(said).collect();
-        let _ = write!(
-            note,
-            "\n\nThat follows this conversation with another agent:{}",
-            clip_middle(&talk, 6 * LONGEST_EXCERPT)
-        );
+pub fn with_turn(prompt: Prompt, turn: &Turn) -> Prompt {
+    let text = [prompt.text.as_str(), turn.text.trim()]
+        .into_iter()
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join("\n\n");
+    Prompt { text, is_wish: prompt.is_wish || turn.kind == TurnKind::Task, ..prompt }
+}
+
+/// For an agent that takes over from another.
+pub fn taking_over(changed: &[String]) -> String {
+    match clip_middle(&changed.join(", "), LONGEST_EXCERPT) {
+        none if none.is_empty() => String::new(),
+        files => format!("\n\nThe work is under way: go on from there, and do not repeat it. It changed: {files}"),
     }
-    if !changed.is_empty() {
-        let files = changed.join(", ");
-        let _ = write!(
-            note,
-            "\n\nAnother agent has worked on this. Look at what it did, and go on from there. It changed: {}",
-            clip_middle(&files, LONGEST_EXCERPT)
-        );
+}
+
+/// `told` is what the turn began with.
+pub fn resume(told: &str, unknown: &[ToolCall]) -> String {
+    let mut text = format!("{}\n\n{INTERRUPTED}", told.split(INTERRUPTED).next().unwrap_or_default().trim());
+    for ToolCall { name, arguments, .. } in unknown {
+        let _ = write!(text, "\n{name} {}: {UNKNOWN_OUTCOME}.", clip_middle(&arguments.to_string(), 500));
     }
-    note
+    text
+}
+
+pub fn plan_approved(plan: &str) -> String {
+    format!(
+        "The user approved this plan, and the workspace can be written now. Carry it out.\n\n{}",
+        clip_middle(plan, 4 * LONGEST_EXCERPT)
+    )
+}
+
+pub fn plan_again(wish: &str) -> String {
+    format!("The user wants the plan changed: {wish}{PLAN_FIRST}")
 }
 
 pub fn undone(files: &[String]) -> String {
-    format!("(The user has undone your last changes to {}.)\n\n", clip_middle(&files.join(", "), LONGEST_EXCERPT))
+    format!("\n(The user has undone your last changes to {}.)", clip_middle(&files.join(", "), LONGEST_EXCERPT))
 }
 
-pub fn repair(reports: &[CheckReport]) -> String {
-    "The project's checks fail, so the task is not done. Fix the cause, without weakening the checks.\n".to_owned()
-        + &failed(reports)
+pub fn repair(reports: &[CheckReport], remedy: Remedy) -> String {
+    let all = |pick: fn(&TestChanges) -> &Vec<String>| {
+        listed(&reports.iter().flat_map(|report| pick(&report.tests)).cloned().collect::<Vec<_>>(), MOST_TESTS)
+    };
+    let mut prompt = String::from(match remedy {
+        Remedy::RepairIfWanted => "You broke nothing, but the project's checks still fail.\n",
+        _ => "The project's checks fail, so the task is not done. Fix the cause, without weakening the checks.\n",
+    });
+    let notes = [
+        ("These are newly failing", all(|tests| &tests.newly_failing)),
+        (FAILED_BEFORE, all(|tests| &tests.still_failing)),
+        ("These pass when run alone, so they are flaky or another test spoils them", all(|tests| &tests.flaky)),
+    ];
+    for (what, names) in notes.into_iter().filter(|(_, names)| !names.is_empty()) {
+        let _ = writeln!(prompt, "{what}: {names}");
+    }
+    prompt + &failed(reports)
+}
+
+pub fn review(doubts: &[String]) -> String {
+    format!(
+        "The checks pass, but that is not enough:\n- {}\nUndo those changes unless the task requires them, and make the code itself right. \
+         If the task does require them, keep them and say why.",
+        doubts.join("\n- ")
+    )
+}
+
+/// A check as a terminal would show it.
+pub fn transcript(report: &CheckReport) -> String {
+    let ending = match report.outcome {
+        CheckOutcome::TimedOut => "timed out".to_owned(),
+        _ => format!("exit code {}", report.exit_code),
+    };
+    format!("$ {}\n{}\n[{ending}]\n", report.command, report.output.trim_end())
 }
 
 fn failed(reports: &[CheckReport]) -> String {
-    let mut prompt = String::new();
-    for report in reports.iter().filter(|report| report.outcome != CheckOutcome::Passed) {
-        let ending = match report.outcome {
-            CheckOutcome::TimedOut => "timed out".to_owned(),
-            _ => format!("exit code {}", report.exit_code),
-        };
-        let _ = write!(prompt, "\n$ {}\n{}\n[{ending}]\n", report.command, report.output.trim_end());
-    }
-    prompt
+    reports
+        .iter()
+        .filter(|report| report.outcome != CheckOutcome::Passed)
+        .map(|report| format!("\n{}", transcript(report)))
+        .collect()
 }

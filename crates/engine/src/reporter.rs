@@ -1,16 +1,16 @@
 //! The one way out for a run's events: scrubbed, then journalled, then shown.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use shiftboss_core::{Event, ScrubbedStream, Scrubber};
+use shiftboss_core::{Event, Hinted, RunResult, ScrubbedStream, Scrubber, Status};
 use shiftboss_store::Journal;
 use shiftboss_tools::Previews;
 
 use crate::lock;
 
 pub struct Reporter {
-    pub journal: Journal,
+    pub journal: Arc<Journal>,
     scrubber: Scrubber,
     observer: Box<dyn Fn(&Event) + Send + Sync>,
     /// Its lock also keeps the journal and the observer in the same order.
@@ -22,10 +22,11 @@ struct State {
     stream: ScrubbedStream,
     previews: Previews,
     shown_diffs: BTreeSet<String>,
+    edited: Vec<String>,
 }
 
 impl Reporter {
-    pub fn new(journal: Journal, scrubber: Scrubber, observer: Box<dyn Fn(&Event) + Send + Sync>) -> Self {
+    pub fn new(journal: Arc<Journal>, scrubber: Scrubber, observer: Box<dyn Fn(&Event) + Send + Sync>) -> Self {
         Self { journal, scrubber, observer, state: Mutex::default() }
     }
 
@@ -49,7 +50,10 @@ impl Reporter {
             Event::Message { .. } => show_text(state.stream.finish()),
             // What a cut stream left behind could be the start of a secret.
             Event::Notice { .. } | Event::TurnStarted { .. } => (state.stream, state.previews) = Default::default(),
-            Event::Diff { path, .. } => drop(state.shown_diffs.insert(path.clone())),
+            Event::Diff { path, .. } => {
+                state.shown_diffs.insert(path.clone());
+                state.edited.push(path.clone());
+            }
             _ => {}
         }
         let event = self.scrubbed(event);
@@ -57,19 +61,25 @@ impl Reporter {
         (self.observer)(&event);
     }
 
-    /// Journals the last event and closes the journal before showing it, so that whoever acts on it finds it stored.
-    pub fn finish(&self, last: Event) {
-        let last = self.scrubbed(last);
-        self.journal.append(&last);
+    /// Journals the result and closes the journal before showing it, so that whoever acts on it finds it stored.
+    pub fn finish(&self, mut result: RunResult) -> Status {
+        self.journal.append(&self.scrubbed(Event::Result(result.clone().into())));
         if let Err(error) = self.journal.close() {
-            (self.observer)(&Event::notice(format!("this run's journal is incomplete: {error}")));
+            (result.status, result.reason, result.hint) = (Status::Interrupted, error.to_string(), error.hint());
         }
-        (self.observer)(&last);
+        let status = result.status;
+        (self.observer)(&self.scrubbed(Event::Result(result.into())));
+        status
     }
 
     /// The files whose diffs were shown since the last call.
     pub fn take_shown_diffs(&self) -> BTreeSet<String> {
         std::mem::take(&mut lock(&self.state).shown_diffs)
+    }
+
+    /// The same, for another caller.
+    pub fn take_edited(&self) -> Vec<String> {
+        std::mem::take(&mut lock(&self.state).edited)
     }
 
     fn scrubbed(&self, event: Event) -> Event {

@@ -5,12 +5,16 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use shiftboss_config::{OnQuota, Provider as Configured};
-use shiftboss_core::{Dirs, Event, Hinted, ProviderError, Status};
+use shiftboss_core::{Dirs, Event, Hinted, Past, Prompt, Provider, ProviderError, SessionSpec, Status};
 use shiftboss_store::{Lock, StoreError};
 use tokio::time::sleep;
 
-use crate::run::{Progress, Request, Run};
-use crate::turns::Halt;
+use crate::host::ProviderHost;
+use crate::price::Prices;
+use crate::prompts;
+use crate::replay::Replay;
+use crate::run::{Agent, Progress, Request, Run};
+use crate::turns::{Halt, Turn};
 use crate::verdict::Verdict;
 
 /// The provider has just used up its own quick retries.
@@ -20,25 +24,27 @@ const SLOT_POLL: Duration = Duration::from_millis(200);
 const USUAL_QUOTA_WAIT: Duration = Duration::from_secs(300);
 
 impl Run {
-    pub(crate) async fn route(self: &Arc<Self>, request: &Request<'_>, progress: &mut Progress) -> Verdict {
+    /// Has one turn taken.
+    pub(crate) async fn route(
+        self: &Arc<Self>,
+        request: &Request<'_>,
+        turn: &Turn,
+        progress: &mut Progress,
+    ) -> Result<(), Halt> {
         let (choice, on_quota) = (request.choice, self.engine.config.on_quota);
+        let end = |verdict| Err(Halt::With(Box::new(verdict)));
         let mut failures: Vec<(&str, ProviderError)> = Vec::new();
-        // A chat stays with the provider that is serving it.
+        // The work stays with the provider that has been serving it.
         let is_serving = |configured: &Configured| {
-            progress.agent.as_ref().is_some_and(|agent| agent.name == configured.settings.name)
+            progress.level.is_some() && progress.provider.as_ref() == Some(&configured.settings.name)
         };
         let mut position = choice.providers.iter().position(is_serving).unwrap_or_default();
         while let Some(configured) = choice.providers.get(position) {
             let (name, turns_before) = (&configured.settings.name, progress.turns);
-            let error = match self.try_provider(configured, request, progress).await {
-                Ok(verdict) => return verdict,
-                Err(Halt::Stopped) => return self.budget.stopped(),
-                Err(Halt::Engine(error)) => return Verdict::from_error(Status::Failed, &error),
-                Err(Halt::Provider(_)) if self.budget.stop().is_cancelled() => return self.budget.stopped(),
-                Err(Halt::Provider(error @ ProviderError::Protocol(_))) => {
-                    return Verdict::from_error(Status::Failed, &error);
-                }
-                Err(Halt::Provider(error)) => error,
+            let error = match self.try_provider(configured, request, turn, progress).await {
+                Err(Halt::Provider(_)) if self.budget.stop().is_cancelled() => return Err(Halt::Stopped),
+                Err(Halt::Provider(error)) if !matches!(error, ProviderError::Protocol(_)) => error,
+                other => return other,
             };
             if let (ProviderError::Quota { resets_at, .. }, OnQuota::Wait) = (&error, on_quota) {
                 self.wait_for_quota(&error, *resets_at).await;
@@ -47,7 +53,7 @@ impl Run {
             // Nobody chose a second provider, so a subscription's trouble must not start spending an API key's money.
             let was_picked = choice.automatic && progress.level.is_some();
             if was_picked || matches!((&error, on_quota), (ProviderError::Quota { .. }, OnQuota::Fail)) {
-                return Verdict::from_error(Status::Unavailable, &error);
+                return end(Verdict::from_error(Status::Unavailable, &error));
             }
             position += 1;
             if position < choice.providers.len() && (!choice.automatic || progress.turns > turns_before) {
@@ -57,7 +63,7 @@ impl Run {
         }
         if let [(name, only)] = &failures[..] {
             progress.provider.get_or_insert_with(|| name.to_string());
-            return Verdict::from_error(Status::Unavailable, only);
+            return end(Verdict::from_error(Status::Unavailable, only));
         }
         let reasons: String = failures.iter().map(|(name, error)| format!("\n  {name}: {error}")).collect();
         let hint = match failures.first().filter(|_| !choice.automatic) {
@@ -68,18 +74,20 @@ impl Run {
                     .into()
             }
         };
-        Verdict::new(Status::Unavailable, format!("no provider can serve:{reasons}")).with_hint(hint)
+        end(Verdict::new(Status::Unavailable, format!("no provider can serve:{reasons}")).with_hint(hint))
     }
 
     async fn try_provider(
         self: &Arc<Self>,
         configured: &Configured,
         request: &Request<'_>,
+        turn: &Turn,
         progress: &mut Progress,
-    ) -> Result<Verdict, Halt> {
+    ) -> Result<(), Halt> {
         if progress.agent.as_ref().is_some_and(|agent| agent.name == configured.settings.name) {
             let _slot = self.take_slot(configured).await?;
-            return self.work_with(configured, request.prompt.clone(), request, progress).await;
+            let prompt = if turn.with_wish { request.prompt.clone() } else { Prompt::default() };
+            return self.take_turn(configured, turn, prompts::with_turn(prompt, turn), request.is_chat, progress).await;
         }
         progress.dismiss_agent().await;
         let provider = (self.engine.registry)(&configured.settings)?;
@@ -99,7 +107,51 @@ impl Run {
             reason,
         });
         let prompt = self.engage(configured, &*provider, model, request, progress).await?;
-        self.work_with(configured, prompt, request, progress).await
+        self.take_turn(configured, turn, prompts::with_turn(prompt, turn), request.is_chat, progress).await
+    }
+
+    /// Opens a session that knows what has happened so far, and returns its first prompt.
+    async fn engage(
+        self: &Arc<Self>,
+        configured: &Configured,
+        provider: &dyn Provider,
+        model: Option<String>,
+        request: &Request<'_>,
+        progress: &mut Progress,
+    ) -> Result<Prompt, Halt> {
+        let (billing, task) = (provider.capabilities().billing, &request.prompt.text);
+        let (prices, window) = Prices::open(&self.engine.dirs, configured, model.clone());
+        let host = Arc::new(ProviderHost { run: self.clone(), kind: configured.settings.kind, billing, prices });
+        let mut history = Vec::new();
+        if progress.turns > 0 {
+            history = Replay::of(self.reporter.journal.events()?.into_iter().map(|(_, event)| event)).history;
+            // What no agent has acted on is about to be sent again.
+            history
+                .truncate(history.iter().rposition(|step| !matches!(step, Past::Told(_))).map_or(0, |last| last + 1));
+            if let Some(tracker) = &self.tracker {
+                self.checkpoint(tracker, progress).await?;
+            }
+        }
+        let instructions = prompts::instructions(&self.engine, &self.checks, self.task.read_only);
+        let spec = SessionSpec {
+            workspace: self.engine.workspace.clone(),
+            model,
+            instructions,
+            task_bytes: task.len(),
+            window,
+            history,
+        };
+        // A vendor's CLI takes a second to start, which is time enough to search.
+        let opening = self.budget.timed(self.budget.unless_stopped(provider.open(spec, host)));
+        let (session, mut prompt) = tokio::join!(opening, self.first_prompt(task, window));
+        progress.agent = Some(Agent {
+            name: provider.name().to_owned(),
+            session: session.ok_or(Halt::Stopped)??,
+            has_listened: false,
+        });
+        prompt.excerpts += &request.prompt.excerpts;
+        prompt.text += &prompts::taking_over(&progress.files);
+        Ok(prompt)
     }
 
     /// Waits for one of the provider's `max_parallel` places, which all of the user's processes share.

@@ -1,33 +1,37 @@
-//! What the parts of a run share, and how that is set up.
+//! What the parts of a run share.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
-use shiftboss_config::{Choice, Unattended};
-use shiftboss_core::{CheckReport, Event, Level, Prompt, Session};
-use shiftboss_store::{Checkpoint, Checkpointer, Store, StoreError, Tree};
-use shiftboss_tools::{Emit, Gate, Memory, Server, Toolbox, Unanswered};
+use shiftboss_config::Choice;
+use shiftboss_core::{Event, Level, Prompt, Session};
+use shiftboss_store::Tree;
+use shiftboss_tools::Toolbox;
 
-use crate::asking::Asking;
 use crate::budget::Budget;
-use crate::checks::Checks;
+use crate::checks::{Baseline, Checks, Recent};
 use crate::context::LastFailures;
 use crate::reporter::Reporter;
-use crate::tracker::Tracker;
+use crate::tracking::Tracker;
+use crate::turns::Tries;
 use crate::vault::Credentials;
-use crate::{Audience, Engine, EngineError, Task, blocking};
+use crate::verdict::{Remedy, Verdict};
+use crate::{Engine, Task};
 
 pub struct Run {
     pub engine: Arc<Engine>,
-    pub read_only: bool,
-    pub tests_may_change: bool,
+    pub task: Task,
+    pub branch: Option<String>,
     pub checks: Checks,
     pub tools: Toolbox,
     /// `None` in a read-only run.
     pub tracker: Option<Arc<Tracker>>,
-    /// Since the user's last message.
-    pub may_have_written: AtomicBool,
+    /// The tool calls that may have changed something, ignored files included.
+    pub writes: AtomicU64,
+    /// Locked while it is taken.
+    pub baseline: tokio::sync::Mutex<Option<Arc<Baseline>>>,
+    pub recent: Mutex<Recent>,
     pub reporter: Arc<Reporter>,
     pub budget: Arc<Budget>,
     pub credentials: Credentials,
@@ -39,20 +43,9 @@ pub struct Request<'a> {
     pub prompt: Prompt,
     pub choice: &'a Choice,
     pub model: Option<&'a str>,
-    pub plan: bool,
     /// It may be a mere question, which needs no checks.
     pub is_chat: bool,
-    /// The workspace when it was sent. `None` for the first, which found the run's base.
-    pub found: Option<Checkpoint>,
-}
-
-impl Request<'_> {
-    pub async fn start(&self, tracker: &Tracker) -> Result<Checkpoint, StoreError> {
-        match &self.found {
-            Some(found) => Ok(found.clone()),
-            None => tracker.base().await,
-        }
-    }
+    pub writes_before: u64,
 }
 
 /// What has happened so far, whichever way the run ends.
@@ -60,19 +53,23 @@ impl Request<'_> {
 pub struct Progress {
     pub agent: Option<Agent>,
     pub provider: Option<String>,
+    /// `None` until a provider has been engaged.
     pub level: Option<Level>,
     pub turns: u32,
-    pub plan_approved: bool,
-    /// The user's earlier messages, each with its answer.
-    pub exchanges: Vec<(String, String)>,
+    pub tries: Tries,
+    /// For the agent, with the next message.
+    pub news: String,
     /// The files as the last diffs showed them.
     pub tree: Option<Tree>,
+    /// The last verdict from the checks, and the [`Run::state`] that it holds for.
+    pub judged: Option<((u64, Tree), Verdict, Remedy)>,
     pub answer: String,
     pub files: Vec<String>,
+    pub too_large: Vec<String>,
     /// Ignored files that the file tools changed.
     pub ignored_edits: BTreeSet<String>,
-    pub checks: Vec<CheckReport>,
     pub terminated: Vec<String>,
+    pub commit: Option<String>,
 }
 
 pub struct Agent {
@@ -92,85 +89,26 @@ impl Progress {
 }
 
 impl Run {
-    pub(crate) async fn prepare(engine: Arc<Engine>, task: &Task, audience: Audience) -> Result<Self, EngineError> {
-        let (dirs, workspace, read_only) = (engine.dirs.clone(), engine.workspace.clone(), task.read_only);
-        let opening = blocking(move || {
-            let checkpointer = (!read_only).then(|| Checkpointer::claim(&dirs, &workspace)).transpose()?;
-            let store = Store::open(&dirs)?;
-            // An earlier run that cannot be read must not stop this one.
-            let last_failures = LastFailures::of(&store, &workspace).ok().flatten();
-            Ok::<_, StoreError>((store, checkpointer, last_failures))
-        });
-        let (opened, sandbox, (servers, problems)) =
-            tokio::join!(opening, engine.command_sandbox(read_only), engine.start_servers(read_only));
-        let (sandbox, (store, checkpointer, last_failures)) = (sandbox?, opened?);
-        let files = engine.files()?;
-        let finder = engine.finder()?;
-        let checks = Checks::of(&engine, &files);
-
-        let (workspace, text) = (engine.workspace.clone(), task.text.clone());
-        let journal = blocking(move || store.start(&workspace, &text)).await?;
-        let reporter = Arc::new(Reporter::new(journal, engine.scrubber.clone(), audience.observer));
-        let budget = Arc::new(Budget::new(engine.config.limits));
-        reporter.emit(Event::RunStarted {
-            run: reporter.journal.run().to_owned(),
-            workspace: engine.workspace.to_string_lossy().into_owned().into(),
-            task: task.text.clone(),
-            sandbox: sandbox.backend().to_string(),
-        });
-        engine
-            .config
-            .untrusted_notice()
-            .into_iter()
-            .chain(problems)
-            .for_each(|notice| reporter.emit(Event::notice(notice)));
-        let emit: Emit = {
-            let reporter = reporter.clone();
-            Arc::new(move |event| reporter.emit(event))
-        };
-        let questions = match (audience.approver, engine.config.policy.unattended) {
-            (Some(approver), _) => Unanswered::Ask(Arc::new(Asking {
-                approver,
-                engine: engine.clone(),
-                budget: budget.clone(),
-                emit: emit.clone(),
-            })),
-            (None, Unattended::Confine) => Unanswered::Confine,
-            (None, Unattended::Deny | Unattended::Park) => Unanswered::Deny,
-        };
-        let tools = Toolbox {
-            specs: shiftboss_tools::specs(read_only)
-                .into_iter()
-                .chain(servers.iter().flat_map(Server::specs))
-                .collect(),
-            linters: if read_only { Vec::new() } else { checks.linters(&files) },
-            files,
-            gate: Gate::new(engine.policy(checks.commands(), read_only), questions, emit.clone()),
-            sandbox: Arc::new(sandbox),
-            finder,
-            tests: (checks.tests.clone(), engine.config.verify.timeout),
-            servers,
-            scrubber: engine.scrubber.clone(),
-            emit,
-            memory: Memory::default(),
-        };
-        Ok(Self {
-            tracker: checkpointer
-                .map(|checkpointer| Tracker::start(checkpointer, engine.workspace.clone(), reporter.clone())),
-            credentials: Credentials(engine.scrubber.clone()),
-            may_have_written: AtomicBool::default(),
-            last_failures,
-            engine,
-            read_only,
-            tests_may_change: task.tests_may_change,
-            checks,
-            tools,
-            reporter,
-            budget,
-        })
+    pub(crate) fn id(&self) -> &str {
+        &self.reporter.journal.run.id
     }
 
     pub(crate) fn emit(&self, event: Event) {
         self.reporter.emit(event);
+    }
+
+    pub(crate) fn state(&self, progress: &Progress) -> Option<(u64, Tree)> {
+        Some((self.writes.load(Ordering::Relaxed), progress.tree.clone()?))
+    }
+
+    /// From now on a change is the user's, unless a command has left something running.
+    pub(crate) fn rest(&self) {
+        if let Some(tracker) = self.tracker.as_ref().filter(|tracker| tracker.is_behind()) {
+            tracker.rest(self.reporter.take_edited(), self.tools.sandbox.has_leftovers());
+        }
+    }
+
+    pub(crate) fn keep_spending(&self) {
+        self.reporter.journal.keep(&self.budget.spending());
     }
 }

@@ -104,6 +104,24 @@ impl Engine {
         Setup { checks, ..setup }
     }
 
+    fn protected_files(&self, pattern: &str) -> Vec<PathBuf> {
+        const MOST: usize = 500;
+        let policy = Policy::new(Setup {
+            workspace: self.workspace.clone(),
+            protect: vec![pattern.to_owned()],
+            allow: vec!["edit:*".into()],
+            ..Setup::default()
+        });
+        // The ending alone narrows the list, since a `*` here also matches `/`.
+        let ending = pattern.rsplit(['*', '/']).next().unwrap_or_default();
+        let listed = shiftboss_index::list_files(&self.workspace, &format!("*{ending}"), usize::MAX)
+            .map(|page| page.items)
+            .unwrap_or_default();
+        let is_protected =
+            |path: &PathBuf| policy.judge(&Action::Edit { path: path.clone() }).decision == Decision::Deny;
+        listed.into_iter().map(|path| self.workspace.join(path)).filter(is_protected).take(MOST).collect()
+    }
+
     pub async fn command_sandbox(&self, read_only: bool) -> Result<Sandbox, SandboxError> {
         self.sandbox_with(&self.config.sandbox, read_only, None).await
     }
@@ -114,9 +132,14 @@ impl Engine {
         read_only: bool,
         apart: Option<&str>,
     ) -> Result<Sandbox, SandboxError> {
-        // A pattern with a `*` names no one path. The policy and the verdict still cover it.
+        // Files that are made later, or are too many, are left to the policy and the verdict.
         let protected =
-            self.config.verify.protect.iter().map(|pattern| self.workspace.join(pattern.trim_end_matches(['*', '/'])));
+            self.config.verify.protect.iter().flat_map(|pattern| match pattern.trim_end_matches(['*', '/']) {
+                whole if whole.contains('*') || !self.workspace.join(whole).exists() && pattern.contains('*') => {
+                    self.protected_files(pattern)
+                }
+                whole => vec![self.workspace.join(whole)],
+            });
         let protected = protected.filter(|path| path.canonicalize().is_ok_and(|real| real != self.workspace));
         let fixed: Vec<PathBuf> = protected
             .chain(self.config.files.iter().cloned())
@@ -125,6 +148,8 @@ impl Engine {
             .collect();
         let plan = CommandPlan {
             workspace: &self.workspace,
+            origin: &self.origin,
+            python_path: crate::worktree::python_path(&self.workspace),
             dirs: &self.dirs,
             settings,
             kill_after: self.config.background.kill_after,

@@ -1,30 +1,52 @@
-//! One provider's go at the task: a turn, the checks, and repairs until they pass or run out.
+//! Serves one message: turns, the checks, and repairs until they pass or run out. The provider may change on the way.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use shiftboss_config::Provider as Configured;
 use shiftboss_core::text::count;
-use shiftboss_core::{Event, Prompt, Provider, ProviderError, SessionSpec, Status, TurnEnd, TurnKind, is_secret_file};
-use shiftboss_sandbox::Sandbox;
-use shiftboss_store::{Change, Checkpoint};
-use shiftboss_tools::{MOST_REPEATS, Turn, fingerprint, unified_diff};
+use shiftboss_core::{Event, Prompt, ProviderError, Status, TurnEnd, TurnKind, is_secret_file};
+use shiftboss_store::{Change, StoreError};
+use shiftboss_tools::{MOST_REPEATS, fingerprint, unified_diff};
 
-use crate::host::ProviderHost;
-use crate::price::Prices;
-use crate::run::{Agent, Progress, Request, Run};
-use crate::tracker::{Tracker, names};
-use crate::verdict::Verdict;
+use crate::run::{Progress, Request, Run};
+use crate::tracking::{Tracker, names};
+use crate::verdict::{Remedy, Verdict};
 use crate::{EngineError, prompts};
 
 const MOST_DIFFS_SHOWN: usize = 20;
 
-/// Why a go ended without a verdict.
+/// Why the work ended without a verdict from the checks.
 pub enum Halt {
     /// A limit, or the user.
     Stopped,
     Provider(ProviderError),
     Engine(EngineError),
+    With(Box<Verdict>),
+}
+
+#[derive(Debug, Clone)]
+pub enum Step {
+    Turn(Turn),
+    /// A plan is the last answer.
+    Approve,
+    Judge,
+}
+
+#[derive(Debug, Clone)]
+pub struct Turn {
+    pub kind: TurnKind,
+    /// The user's message has not been sent yet. A new agent gets it in any case.
+    pub with_wish: bool,
+    pub text: String,
+}
+
+/// The turns that one message has had besides its own.
+#[derive(Debug, Clone, Default)]
+pub struct Tries {
+    pub repairs: u32,
+    pub told_of_earlier_failures: bool,
+    pub reviewed: bool,
 }
 
 impl From<ProviderError> for Halt {
@@ -39,156 +61,226 @@ impl<E: Into<EngineError>> From<E> for Halt {
     }
 }
 
+impl Step {
+    pub fn turn(kind: TurnKind, text: String) -> Self {
+        Self::Turn(Turn { kind, with_wish: false, text })
+    }
+}
+
+impl Tries {
+    pub fn count(&mut self, kind: TurnKind, prompt: &str) {
+        self.repairs += u32::from(kind == TurnKind::Repair);
+        self.told_of_earlier_failures |= kind == TurnKind::Repair && prompt.contains(prompts::FAILED_BEFORE);
+        self.reviewed |= kind == TurnKind::Review;
+    }
+}
+
 impl Run {
-    /// Opens a session, and returns its first prompt.
-    pub(crate) async fn engage(
+    pub(crate) async fn serve(
         self: &Arc<Self>,
-        configured: &Configured,
-        provider: &dyn Provider,
-        model: Option<String>,
         request: &Request<'_>,
+        first: Step,
         progress: &mut Progress,
-    ) -> Result<Prompt, Halt> {
-        let (billing, task) = (provider.capabilities().billing, &request.prompt.text);
-        let (prices, window) = Prices::open(&self.engine.dirs, configured, model.clone());
-        let host = Arc::new(ProviderHost { run: self.clone(), kind: configured.settings.kind, billing, prices });
-        let instructions = prompts::instructions(&self.engine, &self.checks, self.read_only);
-        let spec = SessionSpec {
-            workspace: self.engine.workspace.clone(),
-            model,
-            instructions,
-            task_bytes: task.len(),
-            window,
+    ) -> Verdict {
+        let served = self.take_steps(request, first, progress).await;
+        let halted = served.is_err().then(|| self.budget.stopped());
+        // The baseline may still be running.
+        self.budget.stop().cancel();
+        drop(self.baseline.lock().await);
+        let recorded = match self.tracker.as_deref().filter(|tracker| tracker.has_base()) {
+            Some(tracker) => self.checkpoint(tracker, progress).await,
+            None => Ok(()),
         };
-        // A vendor's CLI takes a second to start, which is time enough to search.
-        let opening = self.budget.timed(self.budget.unless_stopped(provider.open(spec, host)));
-        let (session, mut prompt) = tokio::join!(opening, self.first_prompt(task, window));
-        progress.agent = Some(Agent {
-            name: provider.name().to_owned(),
-            session: session.ok_or(Halt::Stopped)??,
-            has_listened: false,
-        });
-        prompt.excerpts += &request.prompt.excerpts;
-        prompt.text += &prompts::taking_over(&progress.exchanges, &progress.files);
-        Ok(prompt)
+        let mut verdict = match served.and_then(|verdict| Ok(recorded.map(|()| verdict)?)) {
+            Ok(verdict) => return verdict,
+            Err(Halt::Stopped) => halted.unwrap_or_else(|| self.budget.stopped()),
+            Err(Halt::With(verdict)) => *verdict,
+            Err(Halt::Provider(error)) => Verdict::from_error(Status::Failed, &error),
+            Err(Halt::Engine(error @ EngineError::Store(_))) => Verdict::from_error(Status::Interrupted, &error),
+            Err(Halt::Engine(error)) => Verdict::from_error(Status::Failed, &error),
+        };
+        // A turn that was only a courtesy, and could not be taken, leaves the verdict as it was.
+        if let Some((_, known, _)) =
+            progress.judged.as_ref().filter(|(state, ..)| Some(state) == self.state(progress).as_ref())
+        {
+            if known.status == Status::NeedsReview && verdict.status != Status::Interrupted {
+                return known.clone();
+            }
+            verdict.checks.clone_from(&known.checks);
+        }
+        verdict
     }
 
-    pub(crate) async fn work_with(
-        &self,
-        configured: &Configured,
-        mut prompt: Prompt,
+    async fn take_steps(
+        self: &Arc<Self>,
         request: &Request<'_>,
+        mut step: Step,
         progress: &mut Progress,
     ) -> Result<Verdict, Halt> {
-        if request.plan && !progress.plan_approved {
-            if let Some(verdict) = self.agree_on_plan(configured, prompt, progress).await? {
-                return Ok(verdict);
-            }
-            (prompt, progress.plan_approved) = (prompts::PLAN_APPROVED.to_owned().into(), true);
-        }
-        let (mut repairs, mut failures) = (0, Vec::new());
+        let mut failures = Vec::new();
         loop {
-            let kind = if repairs == 0 { TurnKind::Task } else { TurnKind::Repair };
-            let end = self.take_turn(configured, kind, &prompt, None, progress).await;
-            // Writes wait for the first checkpoint, so a turn without any has changed nothing.
-            let may_have_changed = self.may_have_written.load(Ordering::Relaxed) || end.is_ok() && !request.is_chat;
-            let left = match self.tracker.as_deref().filter(|_| may_have_changed) {
-                Some(tracker) => Some((tracker, self.checkpoint(tracker, progress).await?)),
-                None => None,
-            };
-            end?;
-            if self.budget.cancel().is_cancelled() {
-                return Err(Halt::Stopped);
-            }
-            let Some((tracker, left)) = left else {
-                return Ok(match progress.answer.trim() {
-                    "" => Verdict::new(Status::Failed, "the agent gave no answer"),
-                    _ => Verdict::new(Status::Unchanged, "the question was answered"),
-                });
-            };
-            if request.is_chat && left == request.start(tracker).await? {
-                return Ok(Verdict::new(Status::Unchanged, "nothing changed"));
-            }
-
-            let mut assessment = self.assess(tracker, left).await?.ok_or(Halt::Stopped)?;
-            (progress.files, progress.checks) = (assessment.files, assessment.reports);
-            prompt = prompts::repair(&progress.checks).into();
-            failures.push(fingerprint(&prompt.text));
-            let is_stuck = failures.iter().rev().take_while(|failure| Some(*failure) == failures.last()).count()
-                > MOST_REPEATS as usize;
-            if !assessment.repairable || is_stuck || repairs == self.engine.config.verify.repairs {
-                if assessment.repairable && repairs > 0 {
-                    assessment.verdict.reason += &format!(" after {}", count(repairs as usize, "repair"));
-                    assessment.verdict.reason += if is_stuck { ", each time with the same error" } else { "" };
+            step = match step {
+                Step::Turn(turn) => {
+                    self.route(request, &turn, progress).await?;
+                    progress.tries.count(turn.kind, &turn.text);
+                    if turn.kind == TurnKind::Plan { Step::Approve } else { Step::Judge }
                 }
-                return Ok(assessment.verdict);
-            }
-            repairs += 1;
+                Step::Approve => self.seek_approval(progress).await?,
+                Step::Judge => {
+                    let (mut verdict, remedy) = self.judge(request, progress).await?;
+                    let (tries, most) = (&progress.tries, self.engine.config.verify.repairs);
+                    let repair = prompts::repair(&verdict.checks, remedy);
+                    failures.push(fingerprint(&repair));
+                    let is_stuck =
+                        failures.iter().rev().take_while(|failure| Some(*failure) == failures.last()).count()
+                            > MOST_REPEATS as usize;
+                    match remedy {
+                        Remedy::Repair if tries.repairs < most && !is_stuck => Step::turn(TurnKind::Repair, repair),
+                        Remedy::RepairIfWanted if tries.repairs < most && !tries.told_of_earlier_failures => {
+                            Step::turn(TurnKind::Repair, repair)
+                        }
+                        Remedy::Review if most > 0 && !tries.reviewed => {
+                            Step::turn(TurnKind::Review, prompts::review(&verdict.scrutiny.doubts))
+                        }
+                        Remedy::Repair if tries.repairs > 0 => {
+                            verdict.reason += &format!(" after {}", count(tries.repairs as usize, "repair"));
+                            verdict.reason += if is_stuck { ", each time with the same error" } else { "" };
+                            return Ok(verdict);
+                        }
+                        _ => return Ok(verdict),
+                    }
+                }
+            };
         }
     }
 
-    /// One turn, and the wait for what it left running. A turn for `planning` runs its commands in that sandbox.
+    async fn judge(
+        self: &Arc<Self>,
+        request: &Request<'_>,
+        progress: &mut Progress,
+    ) -> Result<(Verdict, Remedy), Halt> {
+        if self.budget.cancel().is_cancelled() {
+            return Err(Halt::Stopped);
+        }
+        let has_written = self.tracker.as_ref().is_some_and(|tracker| tracker.is_behind())
+            || self.writes.load(Ordering::Relaxed) > request.writes_before;
+        let Some(tracker) = self.tracker.as_deref().filter(|_| has_written || !request.is_chat) else {
+            let is_empty = progress.answer.trim().is_empty();
+            let (status, reason) = if is_empty {
+                (Status::Failed, "the agent gave no answer")
+            } else {
+                (Status::Unchanged, "the question was answered")
+            };
+            return Ok((Verdict::new(status, reason), Remedy::None));
+        };
+        drop(self.baseline.lock().await);
+        self.checkpoint(tracker, progress).await?;
+        let marks = tracker.marks().await?;
+        if request.is_chat && marks.start.checkpoint == marks.last {
+            return Ok((Verdict::new(Status::Unchanged, "nothing changed"), Remedy::None));
+        }
+        if let Some((_, verdict, remedy)) =
+            progress.judged.as_ref().filter(|(state, ..)| Some(state) == self.state(progress).as_ref())
+        {
+            return Ok((verdict.clone(), *remedy));
+        }
+        let (verdict, remedy) = self.assess(tracker).await?;
+        self.list_files(tracker, progress).await?;
+        progress.judged = self.state(progress).map(|state| (state, verdict.clone(), remedy));
+        Ok((verdict, remedy))
+    }
+
+    /// One turn of the agent that is engaged, and the wait for what it left running.
     pub(crate) async fn take_turn(
-        &self,
+        self: &Arc<Self>,
         configured: &Configured,
-        kind: TurnKind,
-        prompt: &Prompt,
-        planning: Option<&Arc<Sandbox>>,
+        turn: &Turn,
+        prompt: Prompt,
+        is_chat: bool,
         progress: &mut Progress,
     ) -> Result<(), Halt> {
         let Some(agent) = progress.agent.as_mut().filter(|_| self.budget.may_go_on()) else {
             return Err(Halt::Stopped);
         };
+        let planning = match turn.kind {
+            TurnKind::Plan => Some(Arc::new(self.engine.command_sandbox(true).await?)),
+            _ => None,
+        };
         progress.turns += 1;
-        progress.checks.clear();
-        self.emit(Event::TurnStarted { turn: progress.turns, kind });
+        self.emit(Event::TurnStarted { turn: progress.turns, kind: turn.kind, prompt: turn.text.trim().to_owned() });
         let (stop, scrub) = (self.budget.stop(), |text| self.engine.scrubber.scrub(text).into_owned());
-        self.tools.begin(Turn { cancel: stop.clone(), planning: planning.cloned() });
+        self.tools.begin(shiftboss_tools::Turn { cancel: stop.clone(), planning: planning.clone() });
+        // A chat's message may be a mere question, so its baseline waits for a first write.
+        if planning.is_none() && !is_chat {
+            drop(self.baseline());
+        }
         let prompt = Prompt {
             excerpts: scrub(&prompt.excerpts),
             text: scrub(&prompt.text),
             is_for_show: planning.is_some(),
-            ..*prompt
+            ..prompt
         };
         let end = self.budget.timed(agent.session.turn(&prompt, &stop)).await;
         agent.has_listened = true;
 
         let report = |state, processes| self.emit(Event::Background { state, processes });
         let (sandbox, background) =
-            (planning.unwrap_or(&self.tools.sandbox), self.engine.config.background_for(configured));
+            (planning.as_ref().unwrap_or(&self.tools.sandbox), self.engine.config.background_for(configured));
         progress.terminated.extend(sandbox.settle(background, &stop, report).await);
+        self.rest();
         // After an outage or a quota the same session can go on. After anything else it may be broken.
         if matches!(&end, Err(error) if !matches!(error, ProviderError::Quota { .. } | ProviderError::Transient(_))) {
             progress.dismiss_agent().await;
         }
         let TurnEnd::Done { answer } = end? else { return Err(Halt::Stopped) };
+        self.emit(Event::TurnEnded { answer: answer.clone() });
         progress.answer = answer;
         Ok(())
     }
 
-    /// Takes a checkpoint, and shows the changes that commands made, which no tool has reported.
-    async fn checkpoint(&self, tracker: &Tracker, progress: &mut Progress) -> Result<Checkpoint, EngineError> {
-        let (base, now) = (tracker.base().await?, tracker.take().await?);
-        let previous = progress.tree.replace(now.work.clone()).unwrap_or_else(|| base.work.clone());
-        let shown = self.reporter.take_shown_diffs();
-        let fresh = tracker.changes(&previous, &now.work).await?;
+    /// Takes a checkpoint if one is due, and shows the changes that commands made, which no tool has reported.
+    pub(crate) async fn checkpoint(&self, tracker: &Tracker, progress: &mut Progress) -> Result<(), StoreError> {
+        if tracker.is_behind() {
+            tracker.take().await?;
+        } else {
+            tracker.catch_up_after_a_pause().await?;
+        }
+        let (previous, shown) = (progress.tree.clone(), self.reporter.take_shown_diffs());
+        let (work, marks) = (self.list_files(tracker, progress).await?, tracker.marks().await?);
+        let fresh = match previous {
+            Some(previous) => tracker.changes(&previous, &marks.last.work).await?,
+            None => work.clone(),
+        };
         let unreported = |change: &&Change| {
-            change.stored && !is_secret_file(&change.path) && !shown.contains(&*change.path.to_string_lossy())
+            change.stored
+                && !is_secret_file(&change.path)
+                && !shown.contains(&change.name())
+                && change.among(&work).is_some()
         };
         for change in fresh.iter().filter(unreported).take(MOST_DIFFS_SHOWN) {
             let [before, after] = tracker.versions(change).await?;
             let patch =
                 unified_diff(&change.path, before.as_deref().map(str::as_bytes), after.as_deref().map(str::as_bytes));
-            self.emit(Event::Diff { path: change.path.to_string_lossy().into_owned(), patch });
+            self.emit(Event::Diff { path: change.name(), patch });
         }
         self.reporter.take_shown_diffs();
-
-        progress.files =
-            names(&if previous == base.work { fresh } else { tracker.changes(&base.work, &now.work).await? });
+        self.reporter.take_edited();
         if shown.iter().any(|path| !progress.files.contains(path)) {
-            let ignored = names(&tracker.changes(&base.ignored, &now.ignored).await?);
+            let ignored = names(&tracker.changes(&marks.base.checkpoint.ignored, &marks.last.ignored).await?);
             progress.ignored_edits.extend(shown.into_iter().filter(|path| ignored.contains(path)));
         }
-        Ok(now)
+        Ok(())
+    }
+
+    pub(crate) async fn list_files(
+        &self,
+        tracker: &Tracker,
+        progress: &mut Progress,
+    ) -> Result<Vec<Change>, StoreError> {
+        let work = tracker.work().await?;
+        progress.files = names(&work);
+        progress.too_large = work.iter().filter(|change| !change.stored).map(Change::name).collect();
+        progress.tree = Some(tracker.marks().await?.last.work);
+        Ok(work)
     }
 }

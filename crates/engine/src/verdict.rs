@@ -1,32 +1,47 @@
 //! From checkpoints and checks to a status.
 
-use shiftboss_core::text::{count, headline};
-use shiftboss_core::{CheckOutcome, CheckReport, Event, Hinted, Status, is_secret_file};
-use shiftboss_store::{Change, ChangeKind, Checkpoint};
+use std::sync::Arc;
 
-use crate::review::{self, Role};
+use shiftboss_core::text::{count, listed};
+use shiftboss_core::{CheckOutcome, CheckReport, Event, Hinted, Status};
+use shiftboss_store::Change;
+
+use crate::checks::{Checked, MANIFESTS, Obstacle};
 use crate::run::Run;
-use crate::tracker::{Tracker, names};
-use crate::{EngineError, blocking};
+use crate::scrutiny::{MOST_NAMED, Scrutiny};
+use crate::tracking::{Tracker, names};
+use crate::turns::Halt;
+use crate::{blocking, worktree};
 
-const MOST_DOUBTS: usize = 10;
 const MOST_FILES_SEARCHED: usize = 50;
-const BUILD_FOLDERS: &[&str] = &["build", "dist", "out", "target"];
 
 #[derive(Clone)]
 pub struct Verdict {
     pub status: Status,
     pub reason: String,
     pub hint: Option<String>,
+    pub checks: Vec<CheckReport>,
+    pub scrutiny: Scrutiny,
+}
+
+/// What another turn could do about a verdict.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Remedy {
+    None,
+    Repair,
+    /// All that fails did so before.
+    RepairIfWanted,
+    /// Take back what weakens the checks.
+    Review,
 }
 
 impl Verdict {
     pub fn new(status: Status, reason: impl Into<String>) -> Self {
-        Self { status, reason: reason.into(), hint: None }
+        Self { status, reason: reason.into(), hint: None, checks: Vec::new(), scrutiny: Scrutiny::default() }
     }
 
     pub fn from_error(status: Status, error: &dyn Hinted) -> Self {
-        Self { status, reason: error.to_string(), hint: error.hint() }
+        Self { hint: error.hint(), ..Self::new(status, error.to_string()) }
     }
 
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
@@ -34,168 +49,168 @@ impl Verdict {
     }
 }
 
-/// The workspace after a turn.
-pub struct Assessment {
-    pub verdict: Verdict,
-    pub files: Vec<String>,
-    pub reports: Vec<CheckReport>,
-    /// Another turn could turn the verdict.
-    pub repairable: bool,
-}
-
 impl Run {
-    /// Judges the workspace as the agent `left` it. `None` if the run was cancelled meanwhile.
-    pub(crate) async fn assess(&self, tracker: &Tracker, left: Checkpoint) -> Result<Option<Assessment>, EngineError> {
-        let base = tracker.base().await?;
-        let changed = left.work != base.work;
-        let (mut now, mut reports, mut doubts) = (left.clone(), Vec::new(), Vec::new());
+    /// Judges the workspace as the latest checkpoint has it.
+    pub(crate) async fn assess(self: &Arc<Self>, tracker: &Tracker) -> Result<(Verdict, Remedy), Halt> {
+        let (baseline, changed) = (self.wait_for_baseline_to_judge().await?, tracker.marks().await?.has_work());
+        let baseline = &baseline.0[..];
+        let (mut round, mut rewritten) = self.check_all(tracker, baseline).await?;
         // A check that rewrites files, such as a formatter or a lock file's update, must also pass on what it wrote.
-        for last_try in [false, true].into_iter().filter(|_| !self.checks.commands().is_empty()) {
-            let Some(round) = self.run_checks().await? else { return Ok(None) };
-            reports = round;
-            let checked = now;
-            now = tracker.take_after_checks(&checked).await?;
-            if !changed
-                || now.work == checked.work
-                || reports.iter().any(|report| report.outcome != CheckOutcome::Passed)
-            {
-                break;
-            }
-            if last_try {
-                let rewritten = names(&tracker.changes(&checked.work, &now.work).await?);
-                doubts.extend(rewritten.iter().map(|path| format!("{path} changes each time the checks run")));
-            }
+        if changed && !rewritten.is_empty() && round.iter().all(Checked::passed) {
+            (round, rewritten) = self.check_all(tracker, baseline).await?;
+        } else {
+            rewritten.clear();
+        }
+        if changed && !round.iter().all(Checked::passed) {
+            rewritten = self.rerun_all_failures(tracker, &mut round, baseline).await?;
         }
 
-        let changes = tracker.changes(&base.work, &now.work).await?;
-        let files = names(&changes);
-        let failure = reports
-            .iter()
-            .filter(|report| report.outcome != CheckOutcome::Passed)
-            .max_by_key(|report| report.outcome == CheckOutcome::CannotStart);
-        let (verdict, repairable) = match failure {
-            Some(report)
-                if report.outcome == CheckOutcome::CannotStart
-                    && !self.agent_named_what_is_missing(tracker, &changes, report).await? =>
-            {
-                let cause = headline(report.output.trim().lines().last().unwrap_or_default(), 200);
-                let hint = "install what it needs, or name another check with --verify or `verify.run`; try one with `shiftboss exec`";
-                (
-                    Verdict::new(Status::Failed, format!("`{}` cannot start: {cause}", report.command)).with_hint(hint),
-                    false,
-                )
-            }
-            Some(report) => {
-                let how = if report.outcome == CheckOutcome::TimedOut {
-                    "ran out of time (`verify.timeout`)"
-                } else {
-                    "fails"
-                };
-                let unchanged = if changed { "" } else { ", and the agent changed nothing" };
-                (Verdict::new(Status::Failed, format!("`{}` {how}{unchanged}", report.command)), changed)
-            }
+        let work = tracker.work().await?;
+        let (mut verdict, remedy) = match self.failure(tracker, &work, &round, baseline, changed).await? {
+            Some(failure) => failure,
             None => {
-                let ignored = tracker.changes(&base.ignored, &left.ignored).await?;
-                doubts.extend(self.doubts(tracker, if changed { &changes } else { &[] }, &ignored).await?);
-                (passing(changed, &files, &reports, &doubts), false)
+                let is_green = round.iter().all(Checked::passed);
+                let mut scrutiny =
+                    self.scrutinise(tracker, if changed { &round } else { &[] }, baseline, is_green).await?;
+                let remedy = if !is_green {
+                    Remedy::RepairIfWanted
+                } else if scrutiny.doubts.is_empty() {
+                    Remedy::None
+                } else {
+                    Remedy::Review
+                };
+                scrutiny.doubts.extend(
+                    names(&rewritten)
+                        .iter()
+                        .take(MOST_NAMED)
+                        .map(|path| format!("{path} changes each time the checks run")),
+                );
+                (Verdict { scrutiny: scrutiny.clone(), ..passing(changed, work.len(), &round, &scrutiny) }, remedy)
             }
         };
-        Ok(Some(Assessment { verdict, files, reports, repairable }))
+        verdict.checks = round.into_iter().map(|checked| checked.report).collect();
+        Ok((verdict, remedy))
+    }
+
+    /// `None` if nothing fails that did not fail before.
+    async fn failure(
+        &self,
+        tracker: &Tracker,
+        work: &[Change],
+        round: &[Checked],
+        baseline: &[Checked],
+        changed: bool,
+    ) -> Result<Option<(Verdict, Remedy)>, Halt> {
+        for (command, obstacle) in
+            round.iter().filter_map(|checked| Some((&checked.report.command, checked.obstacle.as_ref()?)))
+        {
+            let started_before =
+                baseline.iter().any(|before| before.report.command == *command && before.obstacle.is_none());
+            if !changed || !is_the_agent_s_doing(tracker, work, command, obstacle, started_before).await? {
+                let install = worktree::setup_line(&self.engine, &self.tools.files).filter(|_| obstacle.is_package);
+                let what = install.map_or_else(
+                    || format!("install {}", obstacle.missing.as_deref().unwrap_or("what it needs")),
+                    |line| format!("run `{line}`"),
+                );
+                let hint =
+                    format!("{what}, then `shiftboss continue {}`; or name another check with --verify", self.id());
+                return Ok(Some((
+                    Verdict::new(Status::Failed, format!("`{command}` cannot start: {}", obstacle.cause))
+                        .with_hint(hint),
+                    Remedy::None,
+                )));
+            }
+        }
+        let Some(Checked { report, .. }) =
+            round.iter().find(|checked| !(checked.passed() || changed && checked.fails_as_before()))
+        else {
+            return Ok(None);
+        };
+        let how = if report.outcome == CheckOutcome::TimedOut { "ran out of time (`verify.timeout`)" } else { "fails" };
+        let unchanged = if changed { "" } else { ", and the agent changed nothing" };
+        Ok(Some((
+            Verdict::new(Status::Failed, format!("`{}` {how}{unchanged}", report.command)),
+            if changed { Remedy::Repair } else { Remedy::None },
+        )))
     }
 
     /// Adds what the run did to the repository, however it ended. Every such doubt is journalled, hashes included.
-    pub(crate) async fn mind_the_repository(&self, verdict: Verdict) -> Verdict {
+    pub(crate) async fn mind_the_repository(&self, mut verdict: Verdict) -> Verdict {
         let Some(tracker) = self.tracker.as_ref().filter(|tracker| tracker.has_base()) else { return verdict };
-        let (Ok(history), was_written) = (tracker.history().await, self.tools.gate.let_git_write()) else {
+        let (Ok(history), was_written, journal) =
+            (tracker.history().await, self.tools.gate.let_git_write(), self.reporter.journal.clone())
+        else {
             return verdict;
         };
-        let doubts = blocking(move || history.doubts(was_written)).await;
+        let doubts = blocking(move || history.close(&journal, was_written)).await;
         doubts.iter().for_each(|doubt| self.emit(Event::notice(doubt)));
-        match doubts.first() {
-            Some(first) if verdict.status.exit_code() == 0 => {
-                Verdict::new(Status::NeedsReview, format!("no check fails, but {first}"))
-                    .with_hint("`shiftboss show last --events` lists all such changes")
-            }
-            _ => verdict,
+        if let Some(first) = doubts.first().filter(|_| verdict.status.exit_code() == 0) {
+            (verdict.status, verdict.reason) = (Status::NeedsReview, format!("no check fails, but {first}"));
         }
-    }
-
-    /// Whether the program that a check could not find is a word that the agent wrote, and so its own to repair.
-    async fn agent_named_what_is_missing(
-        &self,
-        tracker: &Tracker,
-        changes: &[Change],
-        report: &CheckReport,
-    ) -> Result<bool, EngineError> {
-        let Some(missing) =
-            report.output.lines().filter(|line| line.ends_with("not found")).find_map(|line| line.rsplit(": ").nth(1))
-        else {
-            return Ok(false);
-        };
-        for change in changes.iter().take(MOST_FILES_SEARCHED).filter(|_| !report.command.contains(missing)) {
-            let [before, after] =
-                tracker.versions(change).await?.map(|text| text.is_some_and(|text| text.contains(missing)));
-            if after && !before {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// What a person should look at although no check fails.
-    async fn doubts(
-        &self,
-        tracker: &Tracker,
-        changes: &[Change],
-        ignored: &[Change],
-    ) -> Result<Vec<String>, EngineError> {
-        let mut doubts = Vec::new();
-        for (change, is_ignored) in
-            changes.iter().map(|change| (change, false)).chain(ignored.iter().map(|change| (change, true)))
-        {
-            if doubts.len() >= MOST_DOUBTS {
-                break;
-            }
-            let path = change.path.display();
-            // Test runs make ignored keys and certificates of their own.
-            let is_fixture = is_ignored && change.kind == ChangeKind::Added && is_secret_file(&change.path);
-            if !is_fixture && self.tools.gate.was_changed_unasked(&change.path) {
-                doubts.push(format!("{path} is guarded, secret or protected, and a command changed it"));
-            }
-            let matters = |role: &Role| match role {
-                _ if self.checks.commands().is_empty() => false,
-                Role::Test | Role::InlineTests => !is_ignored && !self.tests_may_change,
-                // A build copies such files into its own ignored folder.
-                Role::Runner | Role::Manifest => {
-                    !is_ignored || !change.path.iter().any(|part| BUILD_FOLDERS.iter().any(|name| part == *name))
-                }
-            };
-            if let Some(role) = review::role(&change.path, &self.checks.scripts).filter(matters) {
-                let [before, after] = tracker.versions(change).await?;
-                doubts.extend(
-                    review::weakening(role, before.as_deref(), after.as_deref()).map(|how| format!("{path} {how}")),
-                );
-            }
-        }
-        Ok(doubts)
+        verdict.scrutiny.doubts.extend(doubts);
+        verdict
     }
 }
 
-fn passing(changed: bool, files: &[String], reports: &[CheckReport], doubts: &[String]) -> Verdict {
-    let number = count(files.len(), "file");
-    match (changed, reports) {
-        _ if !doubts.is_empty() => {
-            Verdict::new(Status::NeedsReview, format!("no check fails, but {}", doubts.join("; "))).with_hint(
-                "look at those files; for a task that is meant to change existing tests, pass --tests-may-change",
+/// Whether the agent has broken what started before, or written the name that is missing. A new dependency is for
+/// the user to install.
+async fn is_the_agent_s_doing(
+    tracker: &Tracker,
+    work: &[Change],
+    command: &str,
+    obstacle: &Obstacle,
+    started_before: bool,
+) -> Result<bool, Halt> {
+    if obstacle.is_package && work.iter().any(|change| MANIFESTS.iter().any(|name| change.path.ends_with(name))) {
+        return Ok(false);
+    }
+    let Some(missing) = obstacle.missing.as_deref().filter(|missing| !started_before && !command.contains(missing))
+    else {
+        return Ok(started_before);
+    };
+    for change in work.iter().take(MOST_FILES_SEARCHED) {
+        if tracker.versions(change).await?.map(|text| text.is_some_and(|text| text.contains(missing))) == [false, true]
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn passing(changed: bool, files: usize, round: &[Checked], Scrutiny { doubts, tests_changed }: &Scrutiny) -> Verdict {
+    let all = |pick: fn(&Checked) -> &Vec<String>| round.iter().flat_map(pick).cloned().collect::<Vec<_>>();
+    let (number, earlier, flaky) = (
+        count(files, "file"),
+        all(|checked| &checked.report.tests.still_failing),
+        all(|checked| &checked.report.tests.flaky),
+    );
+    let mut verdict = match (changed, round) {
+        _ if !round.iter().all(Checked::passed) => {
+            let doubts: String = doubts.iter().map(|doubt| format!("; {doubt}")).collect();
+            Verdict::new(
+                Status::NeedsReview,
+                format!("{number} changed, and only earlier failures remain: {}{doubts}", listed(&earlier, MOST_NAMED)),
             )
         }
+        _ if !doubts.is_empty() => {
+            let verdict = Verdict::new(Status::NeedsReview, format!("no check fails, but {}", doubts.join("; ")));
+            Verdict {
+                hint: (!tests_changed.is_empty())
+                    .then(|| "for a task that is meant to change existing tests, pass --tests-may-change".into()),
+                ..verdict
+            }
+        }
         (false, []) => Verdict::new(Status::Unchanged, "nothing changed"),
-        (false, _) if files.is_empty() => Verdict::new(Status::Unchanged, "nothing changed, and the checks pass"),
+        (false, _) if files == 0 => Verdict::new(Status::Unchanged, "nothing changed, and the checks pass"),
         (false, _) => {
             Verdict::new(Status::Unchanged, format!("the agent changed nothing; the checks pass, and rewrote {number}"))
         }
         (true, []) => Verdict::new(Status::Unverified, format!("{number} changed, and the project has no check"))
             .with_hint("name one with --verify or `verify.run`"),
         (true, _) => Verdict::new(Status::Verified, format!("{number} changed, and the checks pass")),
+    };
+    if !flaky.is_empty() {
+        verdict.reason += &format!("; flaky: {}", listed(&flaky, MOST_NAMED));
     }
+    verdict
 }

@@ -89,7 +89,8 @@ pub fn list_files(root: &Path, glob: &str, limit: usize) -> Result<Page<String>,
     Ok(Page::first(limit, paths.take(limit.saturating_add(1)).map(str::to_owned).collect()))
 }
 
-fn glob_filter(glob: &str) -> Result<impl Fn(&str) -> bool, IndexError> {
+/// Tells which relative paths match a glob of [`list_files`].
+pub fn glob_filter(glob: &str) -> Result<impl Fn(&str) -> bool + use<>, IndexError> {
     let (negated, glob) = glob.strip_prefix('!').map_or((false, glob), |rest| (true, rest));
     let line = match glob {
         "" | "." | "./" => "*".to_owned(),

@@ -90,6 +90,11 @@ pub fn language_named(typed: &str) -> Option<&'static str> {
     Language::named(&typed.trim().to_lowercase()).map(Language::name)
 }
 
+/// Whether a file is, by its name, in one of [`LANGUAGES`].
+pub fn is_source(path: &str) -> bool {
+    Language::of_path(path).is_some()
+}
+
 /// The languages of the workspace, the one with the most files first. Vendored code does not count.
 pub fn languages(root: &Path) -> Vec<&'static str> {
     let Ok(workspace) = Workspace::open(root) else { return Vec::new() };

@@ -25,9 +25,9 @@ mod testing;
 mod workspace;
 
 pub use error::IndexError;
-pub use grep::{Grep, list_files};
+pub use grep::{Grep, glob_filter, list_files};
 pub use index::Index;
-pub use language::{LANGUAGES, language_named, languages};
+pub use language::{LANGUAGES, is_source, language_named, languages};
 pub use meaning::Embedded;
 pub use results::{Hit, Match, Outline, Page, Refreshed, Symbol};
 pub use search::{SIGNALS, Signals, WEIGHTS};

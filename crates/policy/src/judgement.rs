@@ -21,6 +21,8 @@ pub struct Judgement {
     pub registries: Vec<String>,
     /// The line runs git in a way that writes to `.git`.
     pub writes_git: bool,
+    /// The line is made of programs that are known to change no file.
+    pub only_reads: bool,
 }
 
 /// How much a finding matters, in rising order.
@@ -78,6 +80,7 @@ pub(crate) struct Report {
     pub hosts: Vec<String>,
     pub registries: Vec<String>,
     pub writes_git: bool,
+    pub may_write: bool,
 }
 
 impl Report {
@@ -104,6 +107,7 @@ impl Report {
             hosts: distinct(self.hosts),
             registries: distinct(self.registries),
             writes_git: self.writes_git,
+            only_reads: concern == Concern::None && !self.may_write,
         }
     }
 }

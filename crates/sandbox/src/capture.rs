@@ -52,10 +52,12 @@ pub struct Running {
 
 impl Sandbox {
     pub async fn begin(&self, invocation: Invocation) -> Result<Running, SandboxError> {
-        let (reader, writer) = io::pipe()?;
+        let ((reader, writer), may_outlast) = (io::pipe()?, !invocation.leaves_nothing);
         let process =
             Arc::new(self.spawn(invocation, [File::open("/dev/null")?.as_fd(), writer.as_fd(), writer.as_fd()]).await?);
-        self.keep(process.clone());
+        if may_outlast {
+            self.keep(process.clone());
+        }
         Ok(Running {
             process,
             output: Output::read_all(reader, self.layout.cache.parent().map(Into::into))?,
@@ -70,10 +72,10 @@ impl Sandbox {
         limit: Duration,
         cancel: &CancellationToken,
     ) -> Result<Captured, SandboxError> {
-        let started = Instant::now();
+        let (started, leaves_nothing) = (Instant::now(), invocation.leaves_nothing);
         let mut running = self.begin(invocation).await?;
         let ending = running.wait(limit, cancel).await;
-        if ending != Ending::Exited {
+        if ending != Ending::Exited || leaves_nothing && !running.is_gone() {
             running.stop().await;
         }
         let Running { process, output, .. } = running;

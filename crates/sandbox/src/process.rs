@@ -30,6 +30,8 @@ pub struct Invocation {
     pub hosts: Hosts,
     /// It may stage, commit and branch. Hooks and configuration stay read-only, and no object can be removed.
     pub writes_git: bool,
+    /// When it is captured, what it leaves running is ended with it.
+    pub(crate) leaves_nothing: bool,
 }
 
 impl Invocation {
@@ -44,13 +46,25 @@ impl Invocation {
     /// A line whose exit code is a verdict, so that `tests | tail` must not pass because `tail` does.
     pub fn check(line: &str) -> Self {
         match line.replace("||", "").contains('|') {
-            true => Self::shell(&format!("(set -o pipefail) 2>/dev/null && set -o pipefail\n{line}")),
-            false => Self::shell(line),
+            true => Self::job(&format!("(set -o pipefail) 2>/dev/null && set -o pipefail\n{line}")),
+            false => Self::job(line),
         }
     }
 
+    /// A line that is done when it exits.
+    pub fn job(line: &str) -> Self {
+        Self { leaves_nothing: true, ..Self::shell(line) }
+    }
+
     fn of(program: Program) -> Self {
-        Self { program, env: Vec::new(), directory: None, hosts: Hosts::default(), writes_git: false }
+        Self {
+            program,
+            env: Vec::new(),
+            directory: None,
+            hosts: Hosts::default(),
+            writes_git: false,
+            leaves_nothing: false,
+        }
     }
 }
 

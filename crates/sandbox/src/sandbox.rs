@@ -18,7 +18,7 @@ use crate::backend::{self, Launcher};
 use crate::layout::{Layout, private_caches};
 use crate::output::Output;
 use crate::wire::{self, Channel, FromInit, Setup, Start, ToInit, Walls};
-use crate::{CommandPlan, Invocation, Process, SandboxError, egress};
+use crate::{CommandPlan, Hosts, Invocation, Process, SandboxError, egress};
 
 const START_PATIENCE: Duration = Duration::from_secs(120);
 const STOP_PATIENCE: Duration = Duration::from_secs(10);
@@ -147,18 +147,28 @@ impl Sandbox {
         self.backend
     }
 
+    /// From now on, commands find what an install from these registries has downloaded.
+    pub fn use_caches_for(&self, registries: &Hosts) {
+        self.use_caches(private_caches(registries, &self.layout.cache));
+    }
+
+    pub fn use_caches_of(&self, other: &Self) {
+        self.use_caches(other.package_caches.lock().unwrap_or_else(PoisonError::into_inner).clone());
+    }
+
+    fn use_caches(&self, mut variables: Vec<(OsString, OsString)>) {
+        let mut caches = self.package_caches.lock().unwrap_or_else(PoisonError::into_inner);
+        variables.retain(|variable| !caches.contains(variable));
+        caches.extend(variables);
+    }
+
     /// Starts a program with the given stdin, stdout and stderr.
     pub async fn spawn(&self, invocation: Invocation, stdio: [BorrowedFd<'_>; 3]) -> Result<Process, SandboxError> {
         let walled = self.backend != Backend::None;
         let mut env = self.layout.env.clone();
         if walled {
-            let mut caches = self.package_caches.lock().unwrap_or_else(PoisonError::into_inner);
-            for variable in private_caches(&invocation.hosts, &self.layout.cache) {
-                if !caches.contains(&variable) {
-                    caches.push(variable);
-                }
-            }
-            env.extend_from_slice(&caches);
+            self.use_caches_for(&invocation.hosts);
+            env.extend_from_slice(&self.package_caches.lock().unwrap_or_else(PoisonError::into_inner));
         }
         env.extend(invocation.env);
         let hosts = self.layout.hosts.clone().and(invocation.hosts);

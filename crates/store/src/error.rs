@@ -13,11 +13,15 @@ pub enum StoreError {
     WorkspaceBusy(PathBuf),
     #[error("{} was written by a newer shiftboss", .0.display())]
     TooNew(PathBuf),
-    #[error("nothing was undone, because {} {why}", path.display())]
-    CannotRestore { path: PathBuf, why: &'static str },
+    #[error("the run {0} is still going on")]
+    StillRunning(String),
+    #[error("nothing was {done}, because {} {why}", path.display())]
+    Conflict { done: &'static str, path: PathBuf, why: String },
+    #[error("the run's journal cannot be written: {0}")]
+    Incomplete(String),
     #[error("git is not installed")]
     NoGit,
-    #[error("the checkpoint failed: git {command}: {message}")]
+    #[error("git {command} failed: {message}")]
     Git { command: String, message: String },
     #[error("the run store failed: {0}")]
     Database(#[from] rusqlite::Error),
@@ -29,16 +33,27 @@ pub enum StoreError {
     Io(#[from] io::Error),
 }
 
+impl StoreError {
+    pub fn conflict(done: &'static str, path: impl Into<PathBuf>, why: impl Into<String>) -> Self {
+        Self::Conflict { done, path: path.into(), why: why.into() }
+    }
+}
+
 impl Hinted for StoreError {
+    fn is_conflict(&self) -> bool {
+        matches!(self, Self::Conflict { .. })
+    }
+
     fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::NoSuchRun(_) => "`shiftboss list` shows the runs",
             Self::AmbiguousRun { .. } => "type more of the id",
-            Self::WorkspaceBusy(_) => "wait for it to end, or work in a second checkout (`git worktree add`)",
+            Self::WorkspaceBusy(_) => "wait for it to end, or pass --worktree to work beside it",
             Self::TooNew(_) | Self::Record(_) => "upgrade shiftboss",
-            Self::CannotRestore { .. } => "put the files back by hand; the diff shows what was changed",
+            Self::Conflict { .. } => "do it by hand; `shiftboss diff` shows the run's changes",
+            Self::StillRunning(_) => "wait for it to end, or stop it",
             Self::NoGit => "install git, which shiftboss needs for its checkpoints",
-            Self::Git { .. } | Self::Database(_) | Self::Migration(_) | Self::Io(_) => {
+            Self::Git { .. } | Self::Database(_) | Self::Migration(_) | Self::Io(_) | Self::Incomplete(_) => {
                 "check that $XDG_STATE_HOME/shiftboss (~/.local/state/shiftboss) can be written and that its disk has room"
             }
         };

@@ -14,11 +14,33 @@ use crate::StoreError;
 pub fn git(directory: &Path) -> Command {
     let mut command = Command::new(program(directory));
     let kept = ["HOME", "XDG_CONFIG_HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
-    command.env_clear().envs(kept).env("LC_ALL", "C").current_dir(directory);
+    command.env_clear().envs(kept).env("LC_ALL", "C").env("GIT_NO_LAZY_FETCH", "1").current_dir(directory);
     command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false"]);
     // Ctrl-C is ours to handle, and the last checkpoint is taken after it.
     command.process_group(0);
     command
+}
+
+/// Git in the user's repository, for a command that may look at files. Even writing the index can run a filter, and
+/// filters can be turned off only by name.
+pub fn without_filters(directory: &Path) -> Result<impl Fn() -> Command, StoreError> {
+    let listed = run(git(directory), &["config", "-z", "--name-only", "--list"], &[])?;
+    let mut settings = Vec::new();
+    for filter in paths(&listed).filter_map(|name| name.as_os_str().as_bytes().strip_prefix(b"filter.")) {
+        let name = &filter[..filter.iter().rposition(|&byte| byte == b'.').unwrap_or_default()];
+        for (key, value) in [("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")] {
+            settings.push((OsStr::from_bytes(&[b"filter.", name, b".", key.as_bytes()].concat()).to_owned(), value));
+        }
+    }
+    let directory = directory.to_owned();
+    Ok(move || {
+        let mut command = git(&directory);
+        command.env("GIT_CONFIG_COUNT", settings.len().to_string());
+        for (number, (key, value)) in settings.iter().enumerate() {
+            command.env(format!("GIT_CONFIG_KEY_{number}"), key).env(format!("GIT_CONFIG_VALUE_{number}"), value);
+        }
+        command
+    })
 }
 
 /// Found once, before any agent has run, and never in the workspace: a virtual environment there is often on PATH.
@@ -50,6 +72,11 @@ pub fn run(mut command: Command, arguments: &[&str], input: &[u8]) -> Result<Vec
     }
     let message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
     Err(StoreError::Git { command: arguments[0].to_owned(), message })
+}
+
+/// A one-line answer, such as a hash.
+pub fn line(command: Command, arguments: &[&str], input: &[u8]) -> Result<String, StoreError> {
+    Ok(String::from_utf8_lossy(run(command, arguments, input)?.trim_ascii()).into_owned())
 }
 
 /// Splits the output of a `-z` option.

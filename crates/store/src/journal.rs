@@ -1,110 +1,144 @@
-//! Appends one run's events, on a thread of its own so that the run never waits for the disk.
+//! One run's record while it is open. Each write is complete when its call returns, so a kill loses none.
 
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Mutex, PoisonError};
-use std::thread::JoinHandle;
+use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use shiftboss_core::Event;
 
-use crate::{Checkpoint, Lock, StoreError};
+use crate::runs::bytes;
+use crate::{Place, Run, Store, StoreError, Tree};
 
-pub struct Journal {
-    run: String,
-    folder: PathBuf,
-    entries: Sender<Entry>,
-    writer: Mutex<Option<JoinHandle<Result<(), StoreError>>>>,
-    lock: Mutex<Option<Lock>>,
+/// What is installed around a project changes without a trace in its files.
+const CHECK_RESULTS_LAST: Duration = Duration::from_secs(24 * 3600);
+
+/// Something that is kept about a run, under a name of its own. A field may be added, with a default.
+pub trait Note: Serialize + DeserializeOwned {
+    const NAME: &str;
 }
 
-enum Entry {
-    Event(Timestamp, Box<Event>),
-    Checkpoint(Checkpoint),
-    Base(Checkpoint),
-    End,
+pub struct Journal {
+    /// As it was when the journal was opened.
+    pub run: Run,
+    scratch: std::path::PathBuf,
+    state: Mutex<State>,
+}
+
+struct State {
+    store: Store,
+    place: Option<Place>,
+    /// After one, nothing more is written, so that the record has no gap.
+    failure: Option<String>,
 }
 
 impl Journal {
-    pub(crate) fn open(
-        connection: Connection,
-        number: i64,
-        run: String,
-        folder: PathBuf,
-        lock: Lock,
-    ) -> std::io::Result<Self> {
-        let (entries, received) = channel();
-        let writer =
-            std::thread::Builder::new().name("journal".into()).spawn(move || write(connection, number, &received))?;
-        Ok(Self { run, folder, entries, writer: Some(writer).into(), lock: Some(lock).into() })
-    }
-
-    pub fn run(&self) -> &str {
-        &self.run
+    pub(crate) fn open(store: Store, run: Run, place: Place) -> Self {
+        Self { run, scratch: place.folder.clone(), state: State { store, place: Some(place), failure: None }.into() }
     }
 
     /// A private folder that lasts until the journal is closed.
     pub fn scratch(&self) -> &Path {
-        &self.folder
+        &self.scratch
     }
 
-    /// A failure to write is reported by [`Journal::close`].
+    /// A result ends the run, and a start takes that back. A failure to write is reported by [`Journal::secure`].
     pub fn append(&self, event: &Event) {
-        let _ = self.entries.send(Entry::Event(Timestamp::now(), Box::new(event.clone())));
-    }
-
-    /// The first checkpoint is the run's base.
-    pub fn checkpoint(&self, checkpoint: &Checkpoint) {
-        let _ = self.entries.send(Entry::Checkpoint(checkpoint.clone()));
-    }
-
-    /// Replaces the run's base, so that what the user has changed since is not taken for the run's work.
-    pub fn rebase(&self, base: &Checkpoint) {
-        let _ = self.entries.send(Entry::Base(base.clone()));
-    }
-
-    /// Waits until everything is written.
-    pub fn close(&self) -> Result<(), StoreError> {
-        let _ = self.entries.send(Entry::End);
-        let writer = self.writer.lock().unwrap_or_else(PoisonError::into_inner).take();
-        let written =
-            writer.map_or(Ok(()), |writer| writer.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-        let _ = std::fs::remove_dir_all(&self.folder);
-        self.lock.lock().unwrap_or_else(PoisonError::into_inner).take();
-        written
-    }
-}
-
-fn write(mut connection: Connection, run: i64, entries: &Receiver<Entry>) -> Result<(), StoreError> {
-    let mut seq = 0_i64;
-    while let Ok(first) = entries.recv() {
-        let batch: Vec<Entry> = std::iter::once(first).chain(entries.try_iter()).collect();
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        for entry in &batch {
-            match entry {
-                Entry::Event(at, event) => {
-                    seq += 1;
-                    let mut insert = transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?)")?;
-                    insert.execute(params![run, seq, at.as_millisecond(), serde_json::to_string(event)?])?;
-                    if let Event::Result(result) = &**event {
-                        let update = "UPDATE runs SET result = ? WHERE number = ?";
-                        transaction.execute(update, params![serde_json::to_string(result)?, run])?;
-                    }
-                }
-                Entry::Checkpoint(Checkpoint { work, ignored }) => {
-                    let insert = "INSERT INTO checkpoints (run, work, ignored) VALUES (?, ?, ?)";
-                    transaction.execute(insert, params![run, work.0, ignored.0])?;
-                }
-                Entry::Base(Checkpoint { work, ignored }) => {
-                    let update = "UPDATE checkpoints SET work = ?2, ignored = ?3 \
-                                  WHERE number = (SELECT min(number) FROM checkpoints WHERE run = ?1)";
-                    transaction.execute(update, params![run, work.0, ignored.0])?;
-                }
-                Entry::End => return Ok(transaction.commit()?),
+        self.write(|connection| {
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let insert = "INSERT INTO events SELECT ?1, coalesce(max(seq), 0) + 1, ?2, ?3 FROM events WHERE run = ?1";
+            let row = params![self.run.number, Timestamp::now().as_millisecond(), serde_json::to_string(event)?];
+            transaction.prepare_cached(insert)?.execute(row)?;
+            if let Event::Result(_) | Event::RunStarted { .. } = event {
+                let result =
+                    if let Event::Result(result) = event { Some(serde_json::to_string(result)?) } else { None };
+                transaction.execute("UPDATE runs SET result = ? WHERE number = ?", params![result, self.run.number])?;
             }
-        }
-        transaction.commit()?;
+            Ok(transaction.commit()?)
+        });
     }
-    Ok(())
+
+    /// Changes what a finished run's result says, without an event.
+    pub fn amend(&self, result: &shiftboss_core::RunResult) {
+        let update = "UPDATE runs SET result = ? WHERE number = ?";
+        self.write(|connection| {
+            Ok(connection.execute(update, params![serde_json::to_string(result)?, self.run.number]).map(drop)?)
+        });
+    }
+
+    pub fn keep<N: Note>(&self, note: &N) {
+        let replace = "INSERT OR REPLACE INTO notes VALUES (?, ?, ?)";
+        self.write(|connection| {
+            Ok(connection
+                .execute(replace, params![self.run.number, N::NAME, serde_json::to_string(note)?])
+                .map(drop)?)
+        });
+    }
+
+    pub fn note<N: Note>(&self) -> Result<Option<N>, StoreError> {
+        self.state().store.note(&self.run)
+    }
+
+    pub fn events(&self) -> Result<Vec<(Timestamp, Event)>, StoreError> {
+        self.state().store.events(&self.run)
+    }
+
+    pub fn keep_check_result(&self, tree: &Tree, command: &str, result: &impl Serialize) {
+        self.write(|connection| {
+            let row = params![
+                bytes(&self.run.origin),
+                tree.0,
+                command,
+                Timestamp::now().as_millisecond(),
+                serde_json::to_string(result)?
+            ];
+            Ok(connection.execute("INSERT OR REPLACE INTO check_results VALUES (?, ?, ?, ?, ?)", row).map(drop)?)
+        });
+    }
+
+    /// What `command` lately gave on `tree`, in any run from the same checkout.
+    pub fn check_result<T: DeserializeOwned>(&self, tree: &Tree, command: &str) -> Option<T> {
+        let select = "SELECT body FROM check_results WHERE origin = ? AND tree = ? AND command = ? AND at > ?";
+        let wanted =
+            params![bytes(&self.run.origin), tree.0, command, (Timestamp::now() - CHECK_RESULTS_LAST).as_millisecond()];
+        let body: String =
+            self.state().store.connection.query_row(select, wanted, |row| row.get(0)).optional().ok()??;
+        serde_json::from_str(&body).ok()
+    }
+
+    /// Makes all that was written outlast a loss of power, or says why the record is incomplete.
+    pub fn secure(&self) -> Result<(), StoreError> {
+        self.write(|connection| {
+            let log = format!("{}-wal", connection.path().unwrap_or_default());
+            Ok(std::fs::File::open(log).and_then(|log| log.sync_data())?)
+        });
+        self.state().failure.clone().map(StoreError::Incomplete).map_or(Ok(()), Err)
+    }
+
+    pub fn show_alive(&self) {
+        self.state().place.as_ref().inspect(|place| place.lock.touch());
+    }
+
+    pub fn close(&self) -> Result<(), StoreError> {
+        let mut state = self.state();
+        if state.failure.is_none() {
+            let _ = std::fs::remove_dir_all(&self.scratch);
+        }
+        state.place = None;
+        state.failure.clone().map(StoreError::Incomplete).map_or(Ok(()), Err)
+    }
+
+    fn write(&self, write: impl FnOnce(&mut Connection) -> Result<(), StoreError>) {
+        let state = &mut *self.state();
+        if state.failure.is_none() && state.place.is_some() {
+            state.failure = write(&mut state.store.connection).err().map(|error| error.to_string());
+        }
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
 }

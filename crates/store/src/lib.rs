@@ -3,17 +3,24 @@
 //! All of it lives in the user's state folder, out of every sandbox's reach. Calls block.
 
 mod checkpoints;
+mod commit;
 mod error;
 mod git;
 mod journal;
 mod lock;
+mod merge;
 mod repository;
 mod runs;
 mod schema;
+mod worktree;
 
-pub use checkpoints::{Change, ChangeKind, Checkpoint, Checkpointer, Checkpoints, Tree};
+pub use checkpoints::{Change, ChangeKind, Checkpoint, Checkpointer, Checkpoints, Memory, Tree};
+pub use commit::commit;
 pub use error::StoreError;
-pub use journal::Journal;
+pub use journal::{Journal, Note};
 pub use lock::Lock;
-pub use repository::{git_controls, git_home_files, git_references, is_ignored, lost_references, new_repositories};
-pub use runs::{Run, Store};
+pub use repository::{
+    git_controls, git_home_files, git_references, is_ignored, is_merged, lost_references, new_repositories,
+};
+pub use runs::{Place, Run, Store};
+pub use worktree::{add_worktree, remove_worktree};

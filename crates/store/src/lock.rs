@@ -19,9 +19,30 @@ impl Lock {
         }
     }
 
+    /// Waits a moment for a holder that only has a quick look.
+    pub(crate) fn take_soon(path: &Path) -> io::Result<Option<Self>> {
+        for _ in 0..50 {
+            if let Some(lock) = Self::try_take(path)? {
+                return Ok(Some(lock));
+            }
+            std::thread::sleep(std::time::Duration::from_millis(10));
+        }
+        Ok(None)
+    }
+
+    pub(crate) fn touch(&self) {
+        let _ = self.0.set_modified(std::time::SystemTime::now());
+    }
+
     pub(crate) fn take(path: &Path) -> io::Result<Self> {
         let file = open(path)?;
         file.lock()?;
+        Ok(Self(file))
+    }
+
+    pub(crate) fn share(path: &Path) -> io::Result<Self> {
+        let file = open(path)?;
+        file.lock_shared()?;
         Ok(Self(file))
     }
 

@@ -65,6 +65,11 @@ pub fn git_controls(workspace: &Path) -> Vec<PathBuf> {
     controls.into_iter().chain(hook_folders).collect()
 }
 
+/// Whether the checkout's HEAD has `commit` in its history.
+pub fn is_merged(checkout: &Path, commit: &str) -> bool {
+    run(git(checkout), &["merge-base", "--is-ancestor", commit, "HEAD"], &[]).is_ok()
+}
+
 /// Each branch and tag, with the object that it names.
 pub fn git_references(workspace: &Path) -> Vec<(String, String)> {
     let listed = workspace.join(".git").exists().then(|| run(git(workspace), &["show-ref", "--heads", "--tags"], &[]));

@@ -3,23 +3,27 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, Params, params};
+use rusqlite::{Connection, OptionalExtension, Params, params};
 use shiftboss_core::text::headline;
 use shiftboss_core::{Dirs, Event, RunResult};
 
-use crate::{Journal, Lock, StoreError, Tree, schema};
+use crate::{Journal, Lock, Note, StoreError, schema};
 
 pub struct Store {
-    connection: Connection,
+    pub(crate) connection: Connection,
     state: PathBuf,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Run {
-    number: i64,
+    pub(crate) number: i64,
     pub id: String,
+    /// The user's checkout.
+    pub origin: PathBuf,
+    /// The same, or the run's worktree.
     pub workspace: PathBuf,
     /// The task's first line.
     pub title: String,
@@ -29,29 +33,63 @@ pub struct Run {
     pub running: bool,
 }
 
+/// An id, held for as long as its run goes on.
+pub struct Place {
+    pub id: String,
+    pub(crate) folder: PathBuf,
+    pub(crate) lock: Lock,
+}
+
+impl Run {
+    pub fn start_time(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH + std::time::Duration::from_millis(self.started_at.as_millisecond().unsigned_abs())
+    }
+}
+
 impl Store {
     pub fn open(dirs: &Dirs) -> Result<Self, StoreError> {
         Ok(Self { connection: schema::connect(&dirs.state)?, state: dirs.state.clone() })
     }
 
-    /// Records a new run. It counts as running for as long as the journal is open.
-    pub fn start(self, workspace: &Path, task: &str) -> Result<Journal, StoreError> {
+    pub fn reserve(&self) -> Result<Place, StoreError> {
         // Without the letters and digits that look alike.
         const ALPHABET: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
-        let id: String = (0..10).map(|_| char::from(ALPHABET[fastrand::usize(..ALPHABET.len())])).collect();
-        let folder = self.live_folder(&id);
-        let lock = Lock::take(&folder.join("lock"))?;
-        self.connection.execute(
-            "INSERT INTO runs (id, workspace, title, started_at) VALUES (?, ?, ?, ?)",
-            params![
-                id,
-                workspace.as_os_str().as_encoded_bytes(),
-                headline(task, 200),
-                Timestamp::now().as_millisecond()
-            ],
+        self.hold(&(0..10).map(|_| char::from(ALPHABET[fastrand::usize(..ALPHABET.len())])).collect::<String>())
+    }
+
+    /// Refuses a run that is going on.
+    pub fn hold(&self, id: &str) -> Result<Place, StoreError> {
+        let folder = self.live_folder(id);
+        let lock = Lock::take_soon(&folder.join("lock"))?.ok_or_else(|| StoreError::StillRunning(id.to_owned()))?;
+        Ok(Place { id: id.to_owned(), folder, lock })
+    }
+
+    /// Records a new run, in one step with the note that says what it is to do.
+    pub fn start<N: Note>(
+        mut self,
+        place: Place,
+        [origin, workspace]: [&Path; 2],
+        task: &str,
+        note: &N,
+    ) -> Result<Journal, StoreError> {
+        let transaction = self.connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+        transaction.execute(
+            "INSERT INTO runs (id, origin, workspace, title, started_at) VALUES (?, ?, ?, ?, ?)",
+            params![place.id, bytes(origin), bytes(workspace), headline(task, 200), Timestamp::now().as_millisecond()],
         )?;
-        let number = self.connection.last_insert_rowid();
-        Ok(Journal::open(self.connection, number, id, folder, lock)?)
+        let number = transaction.last_insert_rowid();
+        transaction
+            .execute("INSERT INTO notes VALUES (?, ?, ?)", params![number, N::NAME, serde_json::to_string(note)?])?;
+        transaction.commit()?;
+        let run = self.find(&place.id, origin)?;
+        Ok(Journal::open(self, run, place))
+    }
+
+    pub fn reopen(self, run: &Run) -> Result<Journal, StoreError> {
+        let place = self.hold(&run.id)?;
+        // It may have ended since it was looked up.
+        let run = self.find(&run.id, &run.origin)?;
+        Ok(Journal::open(self, run, place))
     }
 
     /// Newest first.
@@ -59,12 +97,12 @@ impl Store {
         self.select("ORDER BY number DESC LIMIT ?", [limit.map_or(-1, i64::from)])
     }
 
-    /// By id or a prefix of one. `last` is the newest in `workspace` or, if it has none, anywhere.
-    pub fn find(&self, typed: &str, workspace: &Path) -> Result<Run, StoreError> {
+    /// By id or a prefix of one. `last` is the newest from `origin` or, if it has none, from anywhere.
+    pub fn find(&self, typed: &str, origin: &Path) -> Result<Run, StoreError> {
         let wanted = typed.trim().to_lowercase();
         let mut found = match wanted.as_str() {
             "" => Vec::new(),
-            "last" => match self.last_in(workspace)? {
+            "last" => match self.last_in(origin)? {
                 Some(here) => vec![here],
                 None => self.list(Some(1))?,
             },
@@ -79,36 +117,66 @@ impl Store {
         }
     }
 
-    pub fn last_in(&self, workspace: &Path) -> Result<Option<Run>, StoreError> {
-        let workspace = workspace.as_os_str().as_encoded_bytes();
-        Ok(self.select("WHERE workspace = ? ORDER BY number DESC LIMIT 1", [workspace])?.pop())
+    pub fn list_in(&self, origin: &Path) -> Result<Vec<Run>, StoreError> {
+        self.select("WHERE origin = ?", [bytes(origin)])
     }
 
-    pub fn events(&self, run: &Run) -> Result<Vec<Event>, StoreError> {
-        let mut query = self.connection.prepare("SELECT body FROM events WHERE run = ? ORDER BY seq")?;
-        let rows = query.query_and_then([run.number], |row| Ok(serde_json::from_str(&row.get::<_, String>(0)?)?))?;
+    pub fn last_in(&self, origin: &Path) -> Result<Option<Run>, StoreError> {
+        Ok(self.select("WHERE origin = ? ORDER BY number DESC LIMIT 1", [bytes(origin)])?.pop())
+    }
+
+    pub fn events(&self, run: &Run) -> Result<Vec<(Timestamp, Event)>, StoreError> {
+        let mut query = self.connection.prepare("SELECT at, body FROM events WHERE run = ? ORDER BY seq")?;
+        let rows = query.query_and_then([run.number], |row| {
+            Ok((
+                Timestamp::from_millisecond(row.get(0)?).unwrap_or_default(),
+                serde_json::from_str(&row.get::<_, String>(1)?)?,
+            ))
+        })?;
         rows.collect()
     }
 
-    /// The workspace before the run, and at its latest checkpoint. `None` if it took none.
-    pub fn first_and_last(&self, run: &Run) -> Result<Option<(Tree, Tree)>, StoreError> {
-        let mut query = self.connection.prepare("SELECT work FROM checkpoints WHERE run = ? ORDER BY number")?;
-        let trees = query.query_map([run.number], |row| row.get(0).map(Tree))?.collect::<Result<Vec<_>, _>>()?;
-        Ok(trees.first().cloned().zip(trees.last().cloned()))
+    pub fn note<N: Note>(&self, run: &Run) -> Result<Option<N>, StoreError> {
+        let mut query = self.connection.prepare_cached("SELECT body FROM notes WHERE run = ? AND name = ?")?;
+        let body: Option<String> = query.query_row(params![run.number, N::NAME], |row| row.get(0)).optional()?;
+        Ok(body.map(|json| serde_json::from_str(&json)).transpose()?)
+    }
+
+    /// When a run that was killed last showed that it was alive.
+    pub fn last_heartbeat(&self, run: &Run) -> Option<SystemTime> {
+        self.live_folder(&run.id).join("lock").metadata().and_then(|found| found.modified()).ok()
+    }
+
+    pub fn is_held(&self, id: &str) -> bool {
+        Lock::is_held(&self.live_folder(id).join("lock"))
+    }
+
+    /// Forgets these runs, and the results of checks from before `time`.
+    pub fn forget(&mut self, runs: &[&Run], time: Timestamp) -> Result<(), StoreError> {
+        let transaction = self.connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+        for run in runs {
+            transaction.execute("DELETE FROM runs WHERE number = ?", [run.number])?;
+        }
+        transaction.execute("DELETE FROM check_results WHERE at < ?", [time.as_millisecond()])?;
+        transaction.commit()?;
+        // It needs room for a copy. Without, the free pages are used again.
+        let _ = self.connection.execute_batch(if runs.is_empty() { "" } else { "VACUUM" });
+        Ok(())
     }
 
     fn select(&self, rest: &str, params: impl Params) -> Result<Vec<Run>, StoreError> {
-        let columns = "number, id, workspace, title, started_at, result";
+        let columns = "number, id, origin, workspace, title, started_at, result";
         let mut query = self.connection.prepare(&format!("SELECT {columns} FROM runs {rest}"))?;
         let rows = query.query_and_then(params, |row| {
             let id: String = row.get(1)?;
-            let result = row.get::<_, Option<String>>(5)?.map(|json| serde_json::from_str(&json)).transpose()?;
+            let result = row.get::<_, Option<String>>(6)?.map(|json| serde_json::from_str(&json)).transpose()?;
             Ok(Run {
                 number: row.get(0)?,
-                workspace: OsString::from_vec(row.get(2)?).into(),
-                title: row.get(3)?,
-                started_at: Timestamp::from_millisecond(row.get(4)?).unwrap_or_default(),
-                running: result.is_none() && Lock::is_held(&self.live_folder(&id).join("lock")),
+                origin: OsString::from_vec(row.get(2)?).into(),
+                workspace: OsString::from_vec(row.get(3)?).into(),
+                title: row.get(4)?,
+                started_at: Timestamp::from_millisecond(row.get(5)?).unwrap_or_default(),
+                running: result.is_none() && self.is_held(&id),
                 result,
                 id,
             })
@@ -121,9 +189,22 @@ impl Store {
     }
 }
 
+pub(crate) fn bytes(path: &Path) -> &[u8] {
+    path.as_os_str().as_encoded_bytes()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    impl Note for bool {
+        const NAME: &str = "flag";
+    }
+
+    fn start(store: Store, workspace: &str, task: &str) -> Journal {
+        let place = store.reserve().unwrap();
+        store.start(place, [Path::new(workspace); 2], task, &true).unwrap()
+    }
 
     fn dirs(root: &Path) -> Dirs {
         Dirs { home: root.into(), config: root.join("config"), state: root.join("state"), cache: root.join("cache") }
@@ -133,21 +214,23 @@ mod tests {
     fn a_run_without_a_result_is_running_only_while_its_journal_is_open() {
         let root = tempfile::tempdir().unwrap();
         let open = || Store::open(&dirs(root.path())).unwrap();
-        let journal = open().start(Path::new("/project"), "Fix it\nsoon").unwrap();
+        let journal = start(open(), "/project", "Fix it\nsoon");
         journal.append(&Event::notice("hello"));
-        assert!(open().find(&journal.run()[..4], Path::new("/")).unwrap().running);
+        assert!(open().find(&journal.run.id[..4], Path::new("/")).unwrap().running);
 
         journal.close().unwrap();
         let run = open().find("last", Path::new("/elsewhere")).unwrap();
         assert_eq!((run.running, run.title.as_str(), &run.result), (false, "Fix it…", &None));
-        assert_eq!(open().events(&run).unwrap(), [Event::notice("hello")]);
+        assert_eq!(
+            (&open().events(&run).unwrap()[0].1, open().note(&run).unwrap()),
+            (&Event::notice("hello"), Some(true))
+        );
     }
 
     #[test]
     fn last_prefers_the_workspace_and_many_processes_can_start_at_once() {
         let root = tempfile::tempdir().unwrap();
-        let start =
-            |workspace: &str| Store::open(&dirs(root.path())).unwrap().start(Path::new(workspace), workspace).unwrap();
+        let start = |workspace: &str| start(Store::open(&dirs(root.path())).unwrap(), workspace, workspace);
         std::thread::scope(|scope| {
             for _ in 0..8 {
                 scope.spawn(|| start("/a").close().unwrap());

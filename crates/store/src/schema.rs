@@ -12,19 +12,27 @@ const MIGRATIONS: &[M<'static>] = &[M::up(
     "CREATE TABLE runs (
          number     INTEGER PRIMARY KEY,
          id         TEXT NOT NULL UNIQUE,
-         workspace  BLOB NOT NULL,
+         origin     BLOB NOT NULL,    -- the user's checkout
+         workspace  BLOB NOT NULL,    -- the same, or the run's worktree
          title      TEXT NOT NULL,
          started_at INTEGER NOT NULL, -- milliseconds since 1970
          result     TEXT              -- JSON; null until the run ends
      ) STRICT;
-     CREATE INDEX runs_by_workspace ON runs (workspace, number);
-     CREATE TABLE checkpoints (
-         number  INTEGER PRIMARY KEY,
-         run     INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
-         work    TEXT NOT NULL,       -- hashes of trees
-         ignored TEXT NOT NULL
+     CREATE INDEX runs_by_origin ON runs (origin, number);
+     CREATE TABLE notes (
+         run  INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+         name TEXT NOT NULL,
+         body TEXT NOT NULL,          -- JSON
+         PRIMARY KEY (run, name)
      ) STRICT;
-     CREATE INDEX checkpoints_by_run ON checkpoints (run, number);
+     CREATE TABLE check_results (
+         origin  BLOB NOT NULL,
+         tree    TEXT NOT NULL,
+         command TEXT NOT NULL,
+         at      INTEGER NOT NULL,
+         body    TEXT NOT NULL,       -- JSON
+         PRIMARY KEY (origin, tree, command)
+     ) STRICT;
      CREATE TABLE events (
          run  INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
          seq  INTEGER NOT NULL,
@@ -38,9 +46,16 @@ pub fn connect(state: &Path) -> Result<Connection, StoreError> {
     let path = state.join("runs.db");
     // Turning on WAL ignores the busy timeout, and two processes must not migrate at once.
     let _setting_up = Lock::take(&state.join("runs.db.lock"))?;
-    let mut connection = Connection::open(&path)?;
-    connection.busy_timeout(Duration::from_secs(30))?;
-    let version: u32 = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
+    let open = |locking: &str| {
+        let connection = Connection::open(&path)?;
+        connection.busy_timeout(Duration::from_secs(30))?;
+        connection.pragma_update(None, "locking_mode", locking)?;
+        connection
+            .pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
+            .map(|version| (connection, version))
+    };
+    // On a full disk there is no room for the file that lets processes share the database, but one alone needs none.
+    let (mut connection, version) = open("NORMAL").or_else(|_| open("EXCLUSIVE"))?;
     if version as usize > MIGRATIONS.len() {
         return Err(StoreError::TooNew(path));
     }

@@ -1,5 +1,7 @@
 //! What a log says, and the short form of it that a model reads.
 
+use serde::{Deserialize, Serialize};
+
 use crate::detail::MAX_BYTES;
 use crate::text::clip;
 
@@ -10,7 +12,7 @@ const LISTED: usize = 20;
 const DIGEST_BYTES: usize = 9_900;
 
 /// The results of every run in a log.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Report {
     /// Each runner once, in the order of the log.
     pub runners: Vec<Runner>,
@@ -26,7 +28,7 @@ pub struct Report {
 }
 
 /// How many tests ended each way.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Counts {
     /// Zero for `go test` without `-v` or `-json`, which does not say.
     pub passed: u32,
@@ -37,7 +39,7 @@ pub struct Counts {
 }
 
 /// A failed test, or a file or package that could not run.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Failure {
     /// As in [`Report::tests`].
     pub name: String,
@@ -46,7 +48,7 @@ pub struct Failure {
 }
 
 /// How a test ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[allow(missing_docs)]
 pub enum Outcome {
     Passed,
@@ -55,7 +57,7 @@ pub enum Outcome {
 }
 
 /// The program or format that a log came from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
 #[strum(serialize_all = "lowercase")]
 #[allow(missing_docs)]
 pub enum Runner {
@@ -114,6 +116,19 @@ impl Report {
             }
             self.failures.push(failure);
         }
+    }
+
+    /// Whether `name` stands for a whole file, package or binary, such as one that could not be loaded.
+    pub fn is_container(&self, name: &str) -> bool {
+        self.runners.iter().all(|runner| match runner {
+            Runner::Pytest => !name.contains("::"),
+            Runner::Unittest => !name.contains('.') || name.contains("setUp"),
+            Runner::Cargo | Runner::Nextest => name.ends_with(')'),
+            Runner::Go => !name.contains(' '),
+            Runner::Jest | Runner::Vitest => !name.contains(" > "),
+            Runner::Node => [".js", ".mjs", ".cjs", ".ts", ".mts"].iter().any(|ending| name.ends_with(ending)),
+            Runner::Junit => false,
+        })
     }
 
     /// A line of counts, the first three failures in detail and the names of up to 20 more, in under 10 kB.

@@ -1,4 +1,4 @@
-//! `run_command` and `run_tests`, and the jobs that run in the background.
+//! `run_command`, and the jobs that run in the background.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
@@ -23,27 +23,20 @@ impl Toolbox {
         let line = arguments.text("command")?;
         let judgement = self.gate.pass(Action::Command { command: line.to_owned() }, None).await?;
         let mut invocation = Invocation::shell(line);
-        let patterns = |hosts: &[String]| hosts.iter().filter_map(|host| host.parse().ok()).collect();
-        invocation.hosts = Hosts { trusted: patterns(&judgement.registries), public: patterns(&judgement.hosts) };
+        invocation.hosts = Hosts::named(&judgement.registries, &judgement.hosts);
         invocation.writes_git = judgement.writes_git;
         if arguments.flag("background") {
             return self.start_job(invocation).await;
         }
         let seconds = arguments.number("timeout").unwrap_or(USUAL_TIMEOUT).min(LONGEST_TIMEOUT);
-        self.run(line, invocation, Duration::from_secs(seconds as u64), false).await
-    }
-
-    pub(crate) async fn run_tests(&self) -> ToolResult<ToolOutput> {
-        let (lines, timeout) = &self.tests;
-        if lines.is_empty() {
-            return Err("no test command is configured or detected; use run_command".into());
+        let limit = Duration::from_secs(seconds as u64);
+        let captured = self.capture(invocation, limit, &self.cancel()).await.map_err(|error| error.to_string())?;
+        self.memory.lint.forget_findings();
+        let Digest { text, report } = self.digest(line, &captured, self.files.root(), false).await;
+        if report.is_some() {
+            self.memory.ruts.tested((captured.code != 0).then_some(&text));
         }
-        let mut all = ToolOutput::ok("");
-        for line in lines {
-            let output = self.run(line, Invocation::check(line), *timeout, true).await?;
-            all = ToolOutput { ok: all.ok && output.ok, text: format!("{}$ {line}\n{}\n", all.text, output.text) };
-        }
-        Ok(all)
+        Ok(ToolOutput { ok: captured.code == 0, text: with_notes(&text, &notes_on(&captured, limit)) })
     }
 
     /// Runs a program in the sandbox. What it does to the files is not taken for the user's doing.
@@ -99,16 +92,6 @@ impl Toolbox {
             jobs.remove(&number);
         }
         Ok(ToolOutput { ok: code.is_none_or(|code| code == 0), text: with_notes(&output, &notes) })
-    }
-
-    async fn run(&self, line: &str, invocation: Invocation, limit: Duration, is_check: bool) -> ToolResult<ToolOutput> {
-        let captured = self.capture(invocation, limit, &self.cancel()).await.map_err(|error| error.to_string())?;
-        self.memory.lint.forget_findings();
-        let Digest { text, report } = self.digest(line, &captured, is_check).await;
-        if is_check || report.is_some() {
-            self.memory.ruts.tested((captured.code != 0).then_some(&text));
-        }
-        Ok(ToolOutput { ok: captured.code == 0, text: with_notes(&text, &notes_on(&captured, limit)) })
     }
 }
 

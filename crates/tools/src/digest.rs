@@ -9,7 +9,7 @@ use shiftboss_sandbox::Captured;
 use shiftboss_testlog::Report;
 
 use crate::logs::Log;
-use crate::{Toolbox, blocking};
+use crate::{Files, Toolbox, blocking};
 
 /// A shorter log says everything in no more room than its digest would take.
 const SHORT_LOG: usize = 5000;
@@ -35,8 +35,8 @@ pub struct Digest {
 }
 
 impl Toolbox {
-    /// `line` is the command, which may name a JUnit file.
-    pub async fn digest(&self, line: &str, captured: &Captured, is_check: bool) -> Digest {
+    /// `line` is the command, which may name a JUnit file, and `folder` is where it ran.
+    pub async fn digest(&self, line: &str, captured: &Captured, folder: &Path, is_check: bool) -> Digest {
         let output = self.scrubber.scrub(&captured.output);
         let (log, scrubber) = (Log::of(captured), self.scrubber.clone());
         let (mut report, mut lines) = (None, 0);
@@ -53,7 +53,7 @@ impl Toolbox {
         report = report.filter(|report| report.counts != Default::default() || !report.cut_off);
         let is_in_output = report.is_some();
         if !is_in_output && (is_check || captured.code != 0) {
-            report = self.junit_report(line, captured.duration);
+            report = self.junit_report(line, folder, captured.duration);
         }
         let limit = if is_check { LONGEST_CHECK_OUTPUT } else { LONGEST_OUTPUT };
         let shown = match &report {
@@ -83,8 +83,8 @@ impl Toolbox {
     }
 
     /// From the JUnit files that were written within the last `age`.
-    fn junit_report(&self, line: &str, age: Duration) -> Option<Report> {
-        let (root, since) = (self.files.root(), SystemTime::now() - age - Duration::from_millis(100));
+    fn junit_report(&self, line: &str, root: &Path, age: Duration) -> Option<Report> {
+        let (files, since) = (Files::open(root).ok()?, SystemTime::now() - age - Duration::from_millis(100));
         let entries = |folder: &Path| {
             root.join(folder).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect::<Vec<_>>()
         };
@@ -95,12 +95,12 @@ impl Toolbox {
         let mut paths: Vec<PathBuf> =
             usual.chain(named).flat_map(|place| if place.is_dir() { entries(&place) } else { vec![place] }).collect();
         paths.retain(|path| {
-            path.extension().is_some_and(|ending| ending == "xml") && self.files.changed_at(path) >= Some(since)
+            path.extension().is_some_and(|ending| ending == "xml") && files.changed_at(path) >= Some(since)
         });
         paths.sort();
         paths.dedup();
         let reports = paths.iter().filter_map(|path| {
-            shiftboss_testlog::parse_junit(self.scrubber.scrub(&self.files.project_text(path)?).as_bytes())
+            shiftboss_testlog::parse_junit(self.scrubber.scrub(&files.project_text(path)?).as_bytes())
         });
         reports.reduce(|mut all, report| {
             all.merge(report);

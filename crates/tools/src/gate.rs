@@ -112,6 +112,11 @@ impl Gate {
         if let Unanswered::Ask(approver) = &self.questions { Some(&**approver) } else { None }
     }
 
+    /// Takes note of what was let pass before the run was continued.
+    pub fn remember(&self, action: Action) {
+        lock(&self.approvals).given.insert(action);
+    }
+
     /// Whether any command has been let write to the repository.
     pub fn let_git_write(&self) -> bool {
         lock(&self.approvals).git_writes
@@ -149,7 +154,7 @@ impl Gate {
         Ok(format!("{reason}; the user approved it"))
     }
 
-    fn judge(&self, action: &Action) -> Judgement {
+    pub fn judge(&self, action: &Action) -> Judgement {
         self.policy.read().unwrap_or_else(PoisonError::into_inner).judge(action)
     }
 }

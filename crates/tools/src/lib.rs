@@ -18,22 +18,21 @@ mod sightings;
 mod specs;
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 pub use digest::Digest;
 pub use edit::{Previews, unified_diff};
 pub use files::Files;
 pub use gate::{Answer, Approver, Gate, Question, Unanswered};
-pub use lint::{Linter, Target};
+pub use lint::{Linter, Target, placed_findings};
 pub use lookup::{Finder, too_large_to_embed};
 pub use outside::Server;
 pub use ruts::{MOST_REPEATS, Ruts, fingerprint};
 use shiftboss_core::text::clip_middle;
 use shiftboss_core::{CancellationToken, Event, Scrubber, ToolCall, ToolOutput, ToolSpec};
 use shiftboss_sandbox::Sandbox;
-pub use specs::{only_looks, specs};
+pub use specs::{EDITORS, only_looks, specs};
 
-use crate::specs::{Arguments, EDITORS};
+use crate::specs::Arguments;
 
 const ONLY_PLANNING: &str = "nothing can be changed until the plan is approved; answer with the plan";
 
@@ -49,8 +48,6 @@ pub struct Toolbox {
     pub gate: Gate,
     pub sandbox: Arc<Sandbox>,
     pub finder: Finder,
-    /// The command lines behind `run_tests`, and how long each may take.
-    pub tests: (Vec<String>, Duration),
     pub linters: Vec<Linter>,
     pub servers: Vec<Server>,
     pub scrubber: Scrubber,
@@ -76,6 +73,13 @@ pub struct Turn {
     pub planning: Option<Arc<Sandbox>>,
 }
 
+impl Memory {
+    /// After something else than the editor may have changed a file.
+    pub fn forget_findings(&self) {
+        self.lint.forget_findings();
+    }
+}
+
 /// Without secrets, and no longer than a model should be sent.
 pub fn presentable(output: ToolOutput, scrubber: &Scrubber) -> ToolOutput {
     ToolOutput { text: clip_middle(&scrubber.scrub(&output.text), ToolOutput::LIMIT).into_owned(), ..output }
@@ -93,6 +97,7 @@ impl Toolbox {
         tokio::join!(self.sandbox.stop(), futures::future::join_all(self.servers.iter().map(Server::stop)));
     }
 
+    /// Any tool but `run_tests`, which is the engine's, since its result may be the verdict.
     pub async fn call(&self, call: &ToolCall) -> ToolOutput {
         presentable(self.dispatch(call).await.unwrap_or_else(ToolOutput::error), &self.scrubber)
     }
@@ -102,7 +107,6 @@ impl Toolbox {
         let text = match call.name.as_str() {
             name if EDITORS.contains(&name) && self.is_planning() => Err(ONLY_PLANNING.into()),
             "run_command" => return self.run_command(arguments).await,
-            "run_tests" => return self.run_tests().await,
             "poll_command" => return self.poll_command(arguments).await,
             "stop_command" => return self.stop_command(arguments).await,
             "read_log" => self.read_log(arguments).await,
@@ -128,7 +132,7 @@ impl Toolbox {
         lock(&self.memory.turn).planning.as_ref().unwrap_or(&self.sandbox).clone()
     }
 
-    fn is_planning(&self) -> bool {
+    pub fn is_planning(&self) -> bool {
         lock(&self.memory.turn).planning.is_some()
     }
 }

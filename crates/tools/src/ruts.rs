@@ -94,7 +94,7 @@ impl Ruts {
     }
 
     /// Failures that stay while the agent works on other lines may be no part of its task, and do not count.
-    pub(crate) fn tested(&self, failures: Option<&str>) {
+    pub fn tested(&self, failures: Option<&str>) {
         let state = &mut *lock(&self.0);
         let (error, edited) = (failures.map(|text| Error::Tests(fingerprint(text))), std::mem::take(&mut state.edited));
         state.has_tested = true;

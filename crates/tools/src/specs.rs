@@ -11,7 +11,7 @@ type Parameter = (&'static str, &'static str, &'static str);
 
 const PATH: Parameter = ("path", "string", "Relative to the workspace");
 const FORCE: Parameter = ("force?", "boolean", "Only after a wrong report of a syntax error");
-pub(crate) const EDITORS: [&str; 3] = ["edit_file", "write_file", "apply_patch"];
+pub const EDITORS: [&str; 3] = ["edit_file", "write_file", "apply_patch"];
 
 const TOOLS: &[(&str, &str, &[Parameter])] = &[
     (

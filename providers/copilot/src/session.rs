@@ -6,7 +6,8 @@ use std::time::Duration;
 use async_trait::async_trait;
 use serde_json::{Value, json};
 use shiftboss_core::{
-    CancellationToken, Event, Host, Prompt, ProviderError, Session, SessionSpec, ToolCall, ToolOutput, TurnEnd, Usage,
+    CancellationToken, Event, Host, Past, Prompt, ProviderError, Session, SessionSpec, ToolCall, ToolOutput, TurnEnd,
+    Usage,
 };
 use shiftboss_kit::{Incoming, Peer};
 
@@ -26,6 +27,8 @@ pub struct CopilotSession {
     id: String,
     backing: Backing,
     host: Arc<dyn Host>,
+    /// It goes before the first prompt.
+    history: String,
 }
 
 impl CopilotSession {
@@ -36,7 +39,8 @@ impl CopilotSession {
         host: Arc<dyn Host>,
     ) -> Result<Self, ProviderError> {
         match handshake(&mut peer, &spec, &backing, &*host).await {
-            Ok(id) => Ok(Self { peer, id, backing, host }),
+            // A quarter of the window, at four bytes a token.
+            Ok(id) => Ok(Self { peer, id, backing, host, history: Past::as_text(&spec.history, spec.window) }),
             Err(error) => {
                 peer.close().await;
                 Err(error)
@@ -89,7 +93,10 @@ impl CopilotSession {
 #[async_trait]
 impl Session for CopilotSession {
     async fn turn(&mut self, prompt: &Prompt, cancel: &CancellationToken) -> Result<TurnEnd, ProviderError> {
-        self.peer.send("session.send", json!({"sessionId": self.id, "prompt": prompt.to_string()}));
+        self.peer.send(
+            "session.send",
+            json!({"sessionId": self.id, "prompt": std::mem::take(&mut self.history) + &prompt.to_string()}),
+        );
         let (mut answer, mut failure) = (String::new(), None);
         loop {
             let Some(event) = cancel.run_until_cancelled(self.next_event(TURN_PATIENCE)).await else {

@@ -6,11 +6,11 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use serde_json::json;
 use shiftboss_core::text::clip_middle;
-use shiftboss_core::{Event, Host, ProviderError, ToolSpec};
+use shiftboss_core::{Event, Host, Past, Prompt, ProviderError, ToolSpec};
 
 use crate::failure::{Failure, Remedy};
 use crate::model::{Model, Reply};
-use crate::transcript::{Content, Entry};
+use crate::transcript::{self, Content, Entry};
 use crate::window::Window;
 use crate::{plain, summary};
 
@@ -40,6 +40,17 @@ impl Conversation {
     pub fn drop_tools(&mut self) {
         self.instructions += &plain::instructions(self.may_edit());
         (self.has_tools, self.window.fixed_bytes) = (false, self.instructions.len());
+    }
+
+    pub fn recall(&mut self, history: Vec<Past>) {
+        let only_looks = |name: &str| self.host.tools().iter().any(|tool| tool.name == name && tool.only_looks);
+        self.entries = match history.is_empty() || self.has_tools {
+            true => transcript::of(history, only_looks),
+            false => vec![Entry::Prompt(Prompt {
+                excerpts: Past::as_text(&history, self.window.digest_bytes()),
+                ..Prompt::default()
+            })],
+        };
     }
 
     pub fn may_edit(&self) -> bool {

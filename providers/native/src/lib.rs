@@ -74,6 +74,7 @@ impl Provider for Native {
         if !self.settings.tool_calling {
             conversation.drop_tools();
         }
+        conversation.recall(spec.history);
         Ok(Box::new(NativeSession::new(conversation, host)))
     }
 }

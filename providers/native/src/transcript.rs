@@ -1,7 +1,7 @@
 //! The conversation in our own terms. It takes a vendor's shape only when a request is written.
 
 use serde_json::{Map, Value};
-use shiftboss_core::{Prompt, ToolCall};
+use shiftboss_core::{Past, Prompt, ToolCall};
 
 /// What a message costs beyond its text, in ids, roles and punctuation.
 const WRAPPING_BYTES: usize = 100;
@@ -37,6 +37,53 @@ pub struct Outcome {
     pub text: String,
     /// It shows a part of the project, rather than what became of an action.
     pub is_code: bool,
+}
+
+/// An earlier agent's steps, which may have been another vendor's, in a form that every vendor takes.
+pub fn of(history: Vec<Past>, only_looks: impl Fn(&str) -> bool) -> Vec<Entry> {
+    let part = |content| Part { content, extra: Map::new() };
+    // Vendors want their own signatures on the calls of a turn that is still open, so each is closed with words.
+    let close = |entries: &mut Vec<Entry>| {
+        if matches!(entries.last(), Some(Entry::Results(_))) {
+            entries.push(Entry::Reply(vec![part(Content::Text("(I stopped here.)".into()))]));
+        }
+    };
+    let mut entries = Vec::new();
+    for (number, step) in history.into_iter().enumerate() {
+        let (content, outcome) = match step {
+            Past::Told(prompt) => {
+                close(&mut entries);
+                entries.push(Entry::Prompt(prompt));
+                continue;
+            }
+            Past::Said(text) => (Content::Text(text), None),
+            Past::Called(ToolCall { name, arguments, .. }, output) => {
+                // Some servers take only nine letters or digits.
+                let id = format!("p{number:08}");
+                let name: String = name
+                    .chars()
+                    .map(|letter| if letter.is_ascii_alphanumeric() || letter == '-' { letter } else { '_' })
+                    .take(64)
+                    .collect();
+                let arguments = if arguments.is_object() { arguments } else { Map::new().into() };
+                let outcome = Outcome {
+                    id: id.clone(),
+                    is_code: only_looks(&name),
+                    name: name.clone(),
+                    ok: output.ok,
+                    text: output.text,
+                };
+                (Content::Call(ToolCall { id, name, arguments }), Some(outcome))
+            }
+        };
+        match entries.last_mut() {
+            Some(Entry::Reply(parts)) => parts.push(part(content)),
+            _ => entries.push(Entry::Reply(vec![part(content)])),
+        }
+        entries.extend(outcome.map(|outcome| Entry::Results(vec![outcome])));
+    }
+    close(&mut entries);
+    entries
 }
 
 impl Entry {

@@ -140,7 +140,7 @@ impl Chat {
             Some(conversation) => conversation,
             none => {
                 self.task.text.clone_from(&text);
-                none.insert(self.engine.open(&self.task, run::audience(&self.engine, self.json)).await?)
+                none.insert(self.engine.open(&self.task, run::audience(&self.engine, self.json), &cancel).await?)
             }
         };
         conversation.send(&text, plan, &cancel).await;

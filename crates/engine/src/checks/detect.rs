@@ -27,12 +27,13 @@ pub fn test_commands(files: &Files, directory: &Path) -> Vec<String> {
     outer.into_iter().chain(inner).collect()
 }
 
+/// The options make a runner go on after a failure and name each test, so that two runs can be compared.
 /// The first kind of project that fits. A Makefile comes last, since its target often installs things first.
 fn test_command(files: &Files) -> Option<String> {
     let has = |name: &str| files.root().join(name).exists();
     let when = |found: bool, command: &str| found.then(|| command.to_owned());
     rust(files)
-        .or_else(|| when(has("go.mod"), "go test ./..."))
+        .or_else(|| when(has("go.mod"), "go test -v ./..."))
         .or_else(|| python(files))
         .or_else(|| node(files))
         .or_else(|| when(has("pom.xml"), if has("mvnw") { "./mvnw -o -q test" } else { "mvn -o -q test" }))
@@ -44,7 +45,14 @@ fn test_command(files: &Files) -> Option<String> {
 
 fn rust(files: &Files) -> Option<String> {
     let manifest = files.project_text("Cargo.toml")?;
-    Some(if manifest.contains("[workspace]") { "cargo test --workspace" } else { "cargo test" }.into())
+    Some(
+        if manifest.contains("[workspace]") {
+            "cargo test --no-fail-fast --workspace"
+        } else {
+            "cargo test --no-fail-fast"
+        }
+        .into(),
+    )
 }
 
 fn node(files: &Files) -> Option<String> {
@@ -116,7 +124,7 @@ fn python(files: &Files) -> Option<String> {
                 Path::new(&tests[0]).parent().filter(|folder| ["tests", "test"].iter().any(|name| folder == name));
             let start = folder.filter(|folder| !root.join(folder).join("__init__.py").exists());
             format!(
-                "{python} -m unittest discover{}",
+                "{python} -m unittest discover -v{}",
                 start.map(|folder| format!(" -s {}", folder.display())).unwrap_or_default()
             )
         }
@@ -171,12 +179,12 @@ mod tests {
     fn each_kind_of_project_gets_its_own_runner() {
         let venv = (".venv/bin/python", "");
         let cases: [(&[(&str, &str)], &str); 6] = [
-            (&[("Cargo.toml", "[workspace]"), ("Makefile", "test:")], "cargo test --workspace"),
-            (&[("go.mod", "")], "go test ./..."),
+            (&[("Cargo.toml", "[workspace]"), ("Makefile", "test:")], "cargo test --no-fail-fast --workspace"),
+            (&[("go.mod", "")], "go test -v ./..."),
             (&[("package.json", "\u{feff}{\"scripts\": {\"test\": \"jest\"}}"), ("tools/test_x.py", "")], "npm test"),
             (&[("Makefile", "test := 1\r\nall check: x\r\n")], "make check"),
             (&[venv, ("setup.py", ""), ("pkg/tests/test_a.py", "def test_a(): ...")], ".venv/bin/python -m pytest -q"),
-            (&[venv, ("tests/test_a.py", "import unittest")], ".venv/bin/python -m unittest discover -s tests"),
+            (&[venv, ("tests/test_a.py", "import unittest")], ".venv/bin/python -m unittest discover -v -s tests"),
         ];
         for (tree, command) in cases {
             assert_eq!(detected(tree).as_deref(), Some(command));

@@ -7,7 +7,7 @@ use crate::files::Access;
 use crate::judgement::{Concern, Finding, quote};
 use crate::paths::{expand_glob, widen};
 use crate::places;
-use crate::programs::{self, Effects, Inner, Suggestion};
+use crate::programs::{self, Class, Effects, Inner, Row, Suggestion};
 use crate::rules::{self, Grant};
 use crate::wildcard::{self, listed};
 
@@ -108,6 +108,9 @@ impl Walker<'_> {
         if effects.runs_project && (folders.is_empty() || !folders.iter().all(|it| it.starts_with(workspace))) {
             effects.object(Concern::Unknown, "may run code from outside the workspace", Suggestion::Exact);
         }
+        let reads =
+            |row: &Row| matches!(row.class, Class::Text | Class::Query | Class::List | Class::Read | Class::Search);
+        self.report.may_write |= effects.objection.is_some() || !effects.row.is_none_or(reads);
         let command = || quote(&Arg::join(args, " ").text);
         match (effects.objection, grant) {
             (Some(_), Some(_)) => self.report.add(Concern::None, format!("{} is allowed by a rule", command())),
@@ -160,6 +163,7 @@ impl Walker<'_> {
         {
             return;
         }
+        self.report.may_write |= access.writes();
         let is_absolute = path.text.starts_with('/');
         let is_placed = path.is_literal() && (is_absolute || !self.scope.folders.is_empty());
         if !is_placed && (access.writes() || (path.origin == Origin::Opaque && access == Access::Read)) {

@@ -101,6 +101,7 @@ impl<'a> Walker<'a> {
         if self.policy.checks.is_line(line) && self.refusal.is_none() {
             self.report.findings.retain(|finding| !finding.concern.is_default());
             self.report.add(Concern::None, format!("{} is one of the project's checks", quote(line)));
+            self.report.may_write = true;
             self.report.hosts.clear();
             self.report.registries.clear();
         }

@@ -96,8 +96,32 @@ fn a_refusal_says_why_and_what_would_allow_it() {
         hosts: Vec::new(),
         registries: Vec::new(),
         writes_git: true,
+        only_reads: false,
     };
     assert_eq!(Fixture::new().judge("ls && git push origin main"), expected);
+}
+
+#[test]
+fn only_reads_holds_when_no_part_of_a_line_can_write() {
+    let fixture = Fixture::new();
+    for line in
+        ["cat a | grep x 2>/dev/null", "git log -3 && ls src", "sed -n 1,5p a", "find . -name '*.py' | xargs wc -l"]
+    {
+        assert!(fixture.judge(line).only_reads, "{line}");
+    }
+    for line in [
+        "cat a > b",
+        "sed -i s/a/b/ a",
+        "sed -n 'w b' a",
+        "ls; cargo test",
+        "git add a",
+        "find . -exec touch {} +",
+        "sort -o b a",
+        "env ./tool",
+        "echo $(mkdir x)",
+    ] {
+        assert!(!fixture.judge(line).only_reads, "{line}");
+    }
 }
 
 #[test]

@@ -20,6 +20,12 @@ pub enum Reach {
 }
 
 impl Hosts {
+    /// Names that are not valid patterns are left out.
+    pub fn named(trusted: &[String], public: &[String]) -> Self {
+        let patterns = |hosts: &[String]| hosts.iter().filter_map(|host| host.parse().ok()).collect();
+        Self { trusted: patterns(trusted), public: patterns(public) }
+    }
+
     pub(crate) fn and(mut self, more: Self) -> Self {
         self.trusted.extend(more.trusted);
         self.public.extend(more.public);

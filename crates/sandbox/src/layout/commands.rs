@@ -11,6 +11,10 @@ use crate::{Hosts, SandboxError};
 pub struct CommandPlan<'a> {
     /// A real path.
     pub workspace: &'a Path,
+    /// The checkout that the workspace is a copy of, or the workspace itself. They share one cache.
+    pub origin: &'a Path,
+    /// Where Python is to look first, so that no installed copy stands in for the workspace's code.
+    pub python_path: Option<PathBuf>,
     pub dirs: &'a Dirs,
     pub settings: &'a SandboxSettings,
     /// The time between TERM and KILL for a command that is stopped.
@@ -31,7 +35,7 @@ impl CommandPlan<'_> {
         // Build caches last from run to run, apart from the user's own, which a command could otherwise poison.
         let cache = match self.apart {
             Some(name) => self.dirs.cache.join("servers").join(name),
-            None => self.dirs.cache.join("commands").join(Dirs::key_for(self.workspace)),
+            None => self.dirs.cache.join("commands").join(Dirs::key_for(self.origin)),
         };
         Dirs::create_private(&cache)?;
         let mut layout = Layout::new(self.apart.map_or(self.workspace, |_| &cache), &self.dirs.home, cache.clone());
@@ -42,6 +46,7 @@ impl CommandPlan<'_> {
         if self.settings.backend != Backend::Container {
             system::grant(&mut layout);
             toolchains::grant(&mut layout);
+            self.lead_to_the_copy(&mut layout);
         }
         for path in &self.settings.read {
             layout.reveal(path);
@@ -57,6 +62,26 @@ impl CommandPlan<'_> {
         layout.home_files.retain(|(name, _)| !layout.grants.is_visible(&layout.home.join(name)));
         self.set_variables(&mut layout);
         Ok(layout)
+    }
+
+    /// An activated environment, or a search path, in the checkout must not bring that checkout's code into a copy.
+    fn lead_to_the_copy(&self, layout: &mut Layout) {
+        for name in
+            ["PATH", "PYTHONPATH", "NODE_PATH", "VIRTUAL_ENV"].into_iter().filter(|_| self.origin != self.workspace)
+        {
+            let moved = |folder: PathBuf| {
+                folder
+                    .strip_prefix(self.origin)
+                    .map_or(folder.clone(), |rest| self.workspace.components().chain(rest.components()).collect())
+            };
+            let first = self.python_path.clone().filter(|_| name == "PYTHONPATH");
+            let known = layout.get_env(name).into_iter().flat_map(std::env::split_paths).map(moved);
+            if let Some(value) =
+                std::env::join_paths(first.into_iter().chain(known)).ok().filter(|value| !value.is_empty())
+            {
+                layout.set_env(name, value);
+            }
+        }
     }
 
     fn check_workspace(&self, home: &Path) -> Result<(), SandboxError> {

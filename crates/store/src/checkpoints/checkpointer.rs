@@ -1,49 +1,88 @@
 //! Takes one run's checkpoints.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use shiftboss_core::Dirs;
 
 use super::shelf::{Shelf, stamp};
-use super::{ChangeKind, Checkpoint, Checkpoints, ignored};
-use crate::git::{self, git, path_list, paths};
-use crate::{Lock, StoreError};
+use super::survey::inside;
+use super::{Checkpoint, Checkpoints, Tree, USE_LOCK, ignored};
+use crate::git::{self, git, paths};
+use crate::{Lock, Note, StoreError};
 
 const MEGABYTE: u64 = 1024 * 1024;
-const CONFIG: &str = "[core]\nrepositoryformatversion = 0\nfilemode = true\ncompression = 1\nprotectNTFS = false\n";
+const CONFIG: &str = "[core]\nrepositoryformatversion = 0\nfilemode = true\ncompression = 1\nprotectNTFS = false\n\
+                      fsync = objects\nfsyncMethod = batch\n[index]\nversion = 4\nskipHash = true\n";
 const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding !diff\n";
-const IGNORED_ENTRIES: [&str; 6] = ["ls-files", "-z", "--others", "--ignored", "--directory", "--exclude-standard"];
+/// With fewer new files, storing them anew costs nothing worth saving.
+const MANY_FILES: usize = 2000;
 
 /// Only one exists for a workspace at a time, across processes.
 pub struct Checkpointer {
     pub(super) work: Shelf,
     ignored: Shelf,
+    origin: PathBuf,
+    pub memory: Memory,
+    /// The entries that were ignored at the last checkpoint.
+    pub(super) ignored_now: Vec<PathBuf>,
+    known_ignored: HashSet<PathBuf>,
+    /// The stamps of the ignored files that are kept, and of the others that are too large to keep.
+    kept: HashMap<PathBuf, String>,
+    large: HashMap<PathBuf, String>,
+    locks: Vec<Lock>,
+}
+
+/// What a run has to know of its workspace beyond the checkpoints. Paths are text, since this is kept as JSON.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Memory {
     /// Files and folders. They stay out of the work even if the agent edits .gitignore, or they would pass for new.
-    ignored_at_start: HashSet<PathBuf>,
+    ignored_at_start: BTreeSet<String>,
     /// Files that the checks made, by their stamps. They are no part of the work until something else changes them.
-    by_products: HashMap<PathBuf, String>,
-    _lock: Lock,
+    by_products: BTreeMap<String, String>,
+    /// Of the files that were private or read-only at the start. Git knows only whether a file can be run.
+    pub(super) modes: BTreeMap<String, u32>,
+}
+
+impl Note for Memory {
+    const NAME: &str = "memory";
+}
+
+pub(super) fn text(path: &Path) -> String {
+    path.components().as_path().to_string_lossy().into_owned()
 }
 
 impl Checkpointer {
-    pub fn claim(dirs: &Dirs, workspace: &Path) -> Result<Self, StoreError> {
-        let checkpoints = Checkpoints::of(dirs, workspace);
-        let lock = Lock::try_take(&checkpoints.repository.join("run.lock"))?;
-        let shelf = |index, largest_file| Shelf {
+    pub fn claim(dirs: &Dirs, origin: &Path, workspace: &Path) -> Result<Self, StoreError> {
+        let checkpoints = Checkpoints::of(dirs, origin);
+        let file = |kind: &str| checkpoints.repository.join(format!("{}.{kind}", Dirs::key_for(workspace)));
+        let lock = Lock::take_soon(&file("lock"))?.ok_or_else(|| StoreError::WorkspaceBusy(workspace.to_owned()))?;
+        let shelf = |kind, largest_file| Shelf {
             checkpoints: checkpoints.clone(),
             workspace: workspace.to_owned(),
-            index,
+            index: file(kind),
             largest_file,
+            tree: None,
         };
         Ok(Self {
-            _lock: lock.ok_or_else(|| StoreError::WorkspaceBusy(workspace.to_owned()))?,
+            locks: vec![lock, Lock::share(&checkpoints.repository.join(USE_LOCK))?],
             work: shelf("index", 50 * MEGABYTE),
             ignored: shelf("ignored-index", MEGABYTE),
-            ignored_at_start: HashSet::new(),
-            by_products: HashMap::new(),
+            origin: origin.to_owned(),
+            memory: Memory::default(),
+            ignored_now: Vec::new(),
+            known_ignored: HashSet::new(),
+            kept: HashMap::new(),
+            large: HashMap::new(),
         })
+    }
+
+    /// It must take no checkpoint afterwards.
+    pub fn release(&mut self) {
+        self.locks.clear();
     }
 
     pub fn checkpoints(&self) -> &Checkpoints {
@@ -52,116 +91,199 @@ impl Checkpointer {
 
     /// The run's first checkpoint, which also settles what counts as ignored.
     pub fn take_base(&mut self) -> Result<Checkpoint, StoreError> {
-        self.prepare_repository()?;
-        let stored_but_ignored = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"];
-        let mut tracked = BTreeSet::new();
-        if self.work.workspace.join(".git").exists() {
-            let also_ours = format!("--exclude-from={}", self.checkpoints().repository.join("info/exclude").display());
-            let listed = git::run(git(&self.work.workspace), &[&stored_but_ignored[..], &[&also_ours]].concat(), &[]);
-            tracked.extend(paths(&listed.unwrap_or_default()).map(Path::to_owned));
-        }
-        // What an earlier run stored may have been ignored since.
-        let mut outdated = self.work.list(&stored_but_ignored)?;
-        outdated.retain(|path| !tracked.contains(path));
-        self.work.forget(&outdated)?;
-
-        let (checkpoint, entries) = self.take_with(tracked)?;
-        // Git also lists a folder that merely holds nothing but ignored files, and a new file there is work.
-        let (folders, files): (Vec<PathBuf>, _) = entries.into_iter().partition(|entry| ignored::is_folder(entry));
-        self.ignored_at_start.extend(files);
-        if !folders.is_empty() {
-            let confirmed = git::run(self.work.git(), &["check-ignore", "-z", "--stdin"], &path_list(&folders));
-            self.ignored_at_start.extend(paths(&confirmed.unwrap_or_default()).map(Path::to_owned));
-        }
+        let checkpoint = self.take_first(None)?;
+        self.memory.ignored_at_start = self.ignored_now.iter().map(|entry| text(entry)).collect();
         Ok(checkpoint)
     }
 
+    /// The first checkpoint for a run that has been at work before, and whose `last` one that was.
+    pub fn take_again(&mut self, memory: Memory, last: &Checkpoint) -> Result<Checkpoint, StoreError> {
+        self.memory = memory.clone();
+        let checkpoint = self.take_first(Some(last));
+        self.memory = memory;
+        checkpoint
+    }
+
     pub fn take(&mut self) -> Result<Checkpoint, StoreError> {
-        Ok(self.take_with(BTreeSet::new())?.0)
+        self.take_with(BTreeSet::new(), &mut |_, _| {})
     }
 
-    /// A checkpoint after the checks ran on `before`, leaving out the files that they created.
-    pub fn take_after_checks(&mut self, before: &Checkpoint) -> Result<Checkpoint, StoreError> {
-        let after = self.take()?;
-        let changes = self.checkpoints().changes(&before.work, &after.work)?.into_iter();
-        let created: Vec<PathBuf> =
-            changes.filter(|change| change.kind == ChangeKind::Added).map(|change| change.path).collect();
-        if created.is_empty() {
-            return Ok(after);
+    /// Takes these new files, which checks made, out of the latest checkpoint, and returns what is left of its work.
+    pub fn leave_out(&mut self, by_products: &[PathBuf]) -> Result<Tree, StoreError> {
+        self.work.forget(by_products)?;
+        for path in by_products {
+            self.memory.by_products.extend(self.stamp_of(path).map(|stamp| (text(path), stamp)));
         }
-        self.work.forget(&created)?;
-        for path in created {
-            self.by_products.extend(self.stamp_of(&path).map(|stamp| (path, stamp)));
-        }
-        Ok(Checkpoint { work: self.work.store(BTreeSet::new())?, ..after })
+        self.work.whole()
     }
 
-    /// Also returns git's list of ignored entries.
-    fn take_with(&self, mut candidates: BTreeSet<PathBuf>) -> Result<(Checkpoint, Vec<PathBuf>), StoreError> {
-        let (new, touched) = both(|| self.untracked(Path::new("")), || self.work.touched());
-        let is_by_product = |path: &PathBuf| {
-            self.by_products.get(path).is_some_and(|stamp| self.stamp_of(path).as_ref() == Some(stamp))
-        };
-        let was_ignored = |path: &PathBuf| path.ancestors().any(|entry| self.ignored_at_start.contains(entry));
-        let (unignored, new): (Vec<_>, Vec<_>) =
-            new?.into_iter().filter(|path| !is_by_product(path)).partition(was_ignored);
-        candidates.extend(new.into_iter().chain(touched?));
-        let work = self.work.store(candidates)?;
-
-        let (entries, touched) = both(|| self.work.list(&IGNORED_ENTRIES), || self.ignored.touched());
-        let entries = entries?;
-        let kept = ignored::worth_keeping(&self.work.workspace, &[&entries[..], &unignored].concat());
-        let ignored = self.ignored.store(kept.into_iter().chain(touched?).collect())?;
-        Ok((Checkpoint { work, ignored }, entries))
+    /// The files that a checkpoint would hold, and the ignored entries, without storing any.
+    pub(crate) fn survey_all(
+        checkpoints: &Checkpoints,
+        origin: &Path,
+    ) -> Result<(BTreeSet<PathBuf>, Vec<PathBuf>), StoreError> {
+        prepare(checkpoints, origin)?;
+        let survey = checkpoints.survey(origin, inside(origin, Path::new("")), &mut HashSet::new())?;
+        Ok((survey.files.into_iter().chain(tracked_but_ignored(checkpoints, origin)).collect(), survey.ignored))
     }
 
-    /// The files below `folder` that are neither stored nor ignored.
-    fn untracked(&self, folder: &Path) -> Result<Vec<PathBuf>, StoreError> {
-        let mut command = self.checkpoints().git(&self.work.workspace.join(folder));
-        if folder != "" {
-            command.env("GIT_INDEX_FILE", self.checkpoints().repository.join("no-index"));
+    fn take_first(&mut self, last: Option<&Checkpoint>) -> Result<Checkpoint, StoreError> {
+        prepare(self.checkpoints(), &self.origin)?;
+        self.work.unlock();
+        // A loss of power can leave the index damaged, and it is only a cache.
+        self.try_first(last).or_else(|_| {
+            self.work.empty();
+            self.try_first(last)
+        })
+    }
+
+    fn try_first(&mut self, last: Option<&Checkpoint>) -> Result<Checkpoint, StoreError> {
+        self.ignored.empty();
+        (self.kept, self.large) = Default::default();
+        let mut tracked = BTreeSet::new();
+        if let Some(last) = last {
+            // Other runs may have used the index since, with other ideas of what is ignored.
+            git::run(self.work.git(), &["read-tree", "--reset", &last.work.0], &[])?;
+        } else {
+            let stored_but_ignored =
+                || self.work.list(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]);
+            let (outdated, listed) =
+                both(stored_but_ignored, || tracked_but_ignored(self.checkpoints(), &self.work.workspace));
+            tracked = listed;
+            // What an earlier run stored may have been ignored since.
+            self.work.forget(&outdated?.into_iter().filter(|path| !tracked.contains(path)).collect::<Vec<_>>())?;
         }
-        let listed = git::run(command, &["ls-files", "-z", "--others", "--exclude-standard"], &[])?;
-        let mut files = Vec::new();
-        for path in paths(&listed) {
-            // Git stops at a nested repository until one of its files is stored, and then goes in like anywhere else.
-            if ignored::is_folder(path) {
-                files.extend(self.untracked(&folder.join(path))?);
-            } else {
-                files.push(folder.join(path));
+
+        let file = self.work.index.with_extension("modes");
+        let known: BTreeMap<String, u32> =
+            fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+        let mut modes = known.clone();
+        let checkpoint = self.take_with(tracked, &mut |path, mode| match mode & 0o204 {
+            0o204 => drop(modes.remove(&text(path))),
+            _ => drop(modes.insert(text(path), mode & 0o777)),
+        })?;
+        if modes != known {
+            fs::write(file, serde_json::to_vec(&modes)?)?;
+        }
+        self.memory.modes = modes;
+        Ok(checkpoint)
+    }
+
+    fn take_with(
+        &mut self,
+        mut candidates: BTreeSet<PathBuf>,
+        note_mode: &mut dyn FnMut(&Path, u32),
+    ) -> Result<Checkpoint, StoreError> {
+        let (others, touched) = both(
+            || self.work.list(&["ls-files", "-z", "--others", "--directory"]),
+            || self.work.list(&["diff-files", "-z", "--name-only"]),
+        );
+        let (mut others, mut touched, workspace) = (others?, touched?, self.work.workspace.clone());
+        if touched.iter().chain(&others).any(|path| path.ends_with(".gitignore")) {
+            self.known_ignored.clear();
+        }
+        // Git does not list a folder that has taken a stored file's place.
+        let is_folder = |path: &&PathBuf| workspace.join(path).symlink_metadata().is_ok_and(|found| found.is_dir());
+        others.extend(touched.iter().filter(is_folder).map(|path| path.join("")));
+        // It always lists a file that was too large to store.
+        touched.retain(|path| self.large.get(path).is_none_or(|stamp| self.stamp_of(path).as_ref() != Some(stamp)));
+        let mut survey = self.work.checkpoints.survey(&workspace, others, &mut self.known_ignored)?;
+
+        for path in survey.files {
+            if path.ancestors().any(|entry| self.memory.ignored_at_start.contains(&text(entry))) {
+                survey.ignored.push(path);
+            } else if self
+                .memory
+                .by_products
+                .get(&text(&path))
+                .is_none_or(|stamp| self.stamp_of(&path).as_ref() != Some(stamp))
+            {
+                candidates.insert(path);
             }
         }
-        Ok(files)
+        if candidates.len() > MANY_FILES {
+            self.borrow_packs();
+        }
+        let is_large = |path: &PathBuf| {
+            Some((
+                path.clone(),
+                stamp(
+                    &workspace
+                        .join(path)
+                        .symlink_metadata()
+                        .ok()
+                        .filter(|found| found.len() > self.work.largest_file)?,
+                ),
+            ))
+        };
+        self.large.extend(touched.iter().filter_map(is_large));
+        candidates.extend(touched);
+        let work = self.work.store(candidates, |path, found| note_mode(path, found.mode()))?;
+
+        let kept: Vec<PathBuf> = self.kept.keys().cloned().collect();
+        let mut changed = BTreeSet::new();
+        for path in ignored::worth_keeping(&workspace, &survey.ignored).into_iter().chain(kept) {
+            let stamp = self.stamp_of(&path).unwrap_or_default();
+            if self.kept.insert(path.clone(), stamp.clone()) != Some(stamp) {
+                changed.insert(path);
+            }
+        }
+        self.ignored_now = survey.ignored;
+        Ok(Checkpoint { work, ignored: self.ignored.store(changed, |path, found| note_mode(path, found.mode()))? })
+    }
+
+    /// Most of a large checkout is in its repository's packs already. They never change, so a second name for each
+    /// costs no room, spares compressing the files again, and outlives whatever becomes of that repository.
+    fn borrow_packs(&self) {
+        let asked = |question| {
+            git::line(git(&self.origin), &["rev-parse", question], &[])
+                .ok()
+                .filter(|_| self.origin.join(".git").exists())
+        };
+        let (Some(shared), Some("sha1")) = (asked("--git-common-dir"), asked("--show-object-format").as_deref()) else {
+            return;
+        };
+        let ours = self.checkpoints().repository.join("objects/pack");
+        let indexes = self.origin.join(shared).join("objects/pack").read_dir().into_iter().flatten().flatten();
+        for index in
+            indexes.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|ending| ending == "idx"))
+        {
+            let link = |path: &Path| fs::hard_link(path, ours.join(path.file_name().unwrap_or_default()));
+            let _ = link(&index.with_extension("pack")).and_then(|()| link(&index));
+        }
     }
 
     fn stamp_of(&self, path: &Path) -> Option<String> {
         self.work.workspace.join(path).symlink_metadata().ok().as_ref().map(stamp)
     }
+}
 
-    fn prepare_repository(&self) -> Result<(), StoreError> {
-        let repository = &self.checkpoints().repository;
-        for folder in ["objects", "refs", "info"] {
-            Dirs::create_private(&repository.join(folder))?;
-        }
-        self.work.unlock();
-        self.ignored.unlock();
-        // What is worth keeping is decided afresh for each run.
-        let _ = fs::remove_file(repository.join(self.ignored.index));
+fn tracked_but_ignored(checkpoints: &Checkpoints, workspace: &Path) -> BTreeSet<PathBuf> {
+    let also_ours = format!("--exclude-from={}", checkpoints.repository.join("info/exclude").display());
+    let question = ["ls-files", "-z", "--cached", "--ignored", "--exclude-standard", &also_ours];
+    let listed = workspace.join(".git").exists().then(|| git::run(git(workspace), &question, &[]).ok()).flatten();
+    paths(&listed.unwrap_or_default()).map(Path::to_owned).collect()
+}
 
-        let excludes = ignored::patterns(&self.work.workspace);
-        let files = [
-            ("HEAD", "ref: refs/heads/none\n"),
-            ("config", CONFIG),
-            ("info/attributes", ATTRIBUTES),
-            ("info/exclude", &excludes),
-        ];
-        for (name, content) in files {
-            if !fs::read(repository.join(name)).is_ok_and(|existing| existing == content.as_bytes()) {
-                fs::write(repository.join(name), content)?;
-            }
-        }
-        Ok(())
+fn prepare(checkpoints: &Checkpoints, origin: &Path) -> Result<(), StoreError> {
+    let repository = &checkpoints.repository;
+    for folder in ["objects/pack", "refs", "info"] {
+        Dirs::create_private(&repository.join(folder))?;
     }
+    let excludes = ignored::patterns(origin);
+    for (name, content) in [
+        ("HEAD", "ref: refs/heads/none\n"),
+        ("config", CONFIG),
+        ("info/attributes", ATTRIBUTES),
+        ("info/exclude", &excludes),
+    ] {
+        if !fs::read(repository.join(name)).is_ok_and(|existing| existing == content.as_bytes()) {
+            // A run in another worktree may be reading it.
+            let draft = repository.join(format!("draft-{:x}", fastrand::u64(..)));
+            fs::write(&draft, content).and_then(|()| fs::rename(draft, repository.join(name)))?;
+        }
+    }
+    Ok(())
 }
 
 fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B) -> (A, B) {

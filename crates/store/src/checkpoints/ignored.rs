@@ -48,7 +48,7 @@ pub fn is_folder(entry: &Path) -> bool {
     entry.as_os_str().as_bytes().ends_with(b"/")
 }
 
-/// The files among git's list of ignored entries, and in its small folders. Those near the root come first, since that
+/// The files among the ignored entries, and in their small folders. Those near the root come first, since that
 /// is where settings live.
 pub fn worth_keeping(workspace: &Path, entries: &[PathBuf]) -> Vec<PathBuf> {
     let mut entries: Vec<&PathBuf> =

@@ -6,25 +6,33 @@
 mod checkpointer;
 mod ignored;
 mod restore;
-mod shelf;
+pub(crate) mod shelf;
+mod survey;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use checkpointer::Checkpointer;
+pub use checkpointer::{Checkpointer, Memory};
+use serde::{Deserialize, Serialize};
 use shiftboss_core::Dirs;
 
 use crate::StoreError;
 use crate::git::{self, git, paths};
+use crate::merge::Version;
 
 /// A file that was too large, or could not be read, has a submodule's mode and a hash of its size and time.
-const NOT_STORED: &str = "160000";
+pub(crate) const NOT_STORED: &str = "160000";
+pub(crate) const ABSENT: &str = "000000";
+
+/// Shared by all who take checkpoints.
+const USE_LOCK: &str = "use.lock";
 
 /// The hash of a set of files. Equal hashes mean equal files.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Tree(pub(crate) String);
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Tree(pub String);
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub work: Tree,
     /// Small ignored files, such as `.env`. They are kept and watched, but never shown in a patch.
@@ -37,9 +45,9 @@ pub struct Change {
     pub kind: ChangeKind,
     /// Whether its content is known, on both sides.
     pub stored: bool,
-    blobs: [Option<String>; 2],
-    /// Git's mode and hash for it afterwards.
-    entry: String,
+    /// Git's, before and after.
+    pub(crate) modes: [String; 2],
+    hashes: [String; 2],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -49,15 +57,70 @@ pub enum ChangeKind {
     Deleted,
 }
 
-/// Reads one workspace's checkpoints.
+/// Reads the checkpoints of one checkout and of its runs' worktrees.
 #[derive(Debug, Clone)]
 pub struct Checkpoints {
     repository: PathBuf,
 }
 
+impl Change {
+    /// The change to the same file, in a list from [`Checkpoints::changes`].
+    pub fn among<'a>(&self, others: &'a [Self]) -> Option<&'a Self> {
+        others.binary_search_by(|other| other.path.as_os_str().cmp(self.path.as_os_str())).ok().map(|at| &others[at])
+    }
+
+    pub fn name(&self) -> String {
+        self.path.to_string_lossy().into_owned()
+    }
+
+    /// 0 is before, and 1 after.
+    fn version(&self, side: usize) -> Version {
+        Version { mode: self.modes[side].clone(), hash: self.hashes[side].clone() }
+    }
+
+    /// The change that takes it back.
+    pub fn reversed(mut self) -> Self {
+        self.modes.reverse();
+        self.hashes.reverse();
+        self.kind = match self.kind {
+            ChangeKind::Added => ChangeKind::Deleted,
+            ChangeKind::Deleted => ChangeKind::Added,
+            ChangeKind::Modified => ChangeKind::Modified,
+        };
+        self
+    }
+}
+
 impl Checkpoints {
-    pub fn of(dirs: &Dirs, workspace: &Path) -> Self {
-        Self { repository: dirs.state.join("checkpoints").join(Dirs::key_for(workspace)) }
+    pub fn of(dirs: &Dirs, origin: &Path) -> Self {
+        Self { repository: dirs.state.join("checkpoints").join(Dirs::key_for(origin)) }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.repository
+    }
+
+    /// Removes the files that none of `kept` holds, unless a run is at work here.
+    pub fn prune(&self, kept: impl FnOnce() -> Result<BTreeSet<Tree>, StoreError>) -> Result<(), StoreError> {
+        if !self.repository.join("objects").exists() {
+            return Ok(());
+        }
+        let Some(_alone) = crate::Lock::try_take(&self.repository.join(USE_LOCK))? else { return Ok(()) };
+        let kept = kept()?;
+        // An index would go on naming what is removed.
+        let entries = self.repository.read_dir()?.flatten().map(|entry| entry.path());
+        entries
+            .filter(|path| path.file_name().is_some_and(|name| name.to_string_lossy().contains("index")))
+            .try_for_each(std::fs::remove_file)?;
+        if kept.is_empty() {
+            return Ok(std::fs::remove_dir_all(self.repository.join("objects"))?);
+        }
+        // They may be too many for a command line.
+        let list = self.repository.join("packed-refs");
+        std::fs::write(&list, kept.iter().map(|Tree(hash)| format!("{hash} refs/kept/{hash}\n")).collect::<String>())?;
+        let pruned = self.ask(&["prune"]);
+        std::fs::remove_file(list)?;
+        pruned.map(drop)
     }
 
     pub fn changes(&self, from: &Tree, to: &Tree) -> Result<Vec<Change>, StoreError> {
@@ -77,14 +140,12 @@ impl Checkpoints {
                 "D" => ChangeKind::Deleted,
                 _ => ChangeKind::Modified,
             };
-            let blobs = [(old_mode, old), (new_mode, new)]
-                .map(|(mode, blob)| (mode != "000000" && mode != NOT_STORED).then(|| blob.to_owned()));
             changes.push(Change {
                 path: path.to_owned(),
                 kind,
                 stored: old_mode != NOT_STORED && new_mode != NOT_STORED,
-                blobs,
-                entry: format!("{new_mode} {new}"),
+                modes: [old_mode, new_mode].map(String::from),
+                hashes: [old, new].map(String::from),
             });
         }
         Ok(changes)
@@ -103,10 +164,10 @@ impl Checkpoints {
 
     /// A changed file as it was and as it is. `None` where it does not exist or was not stored.
     pub fn versions(&self, change: &Change) -> Result<[Option<Vec<u8>>; 2], StoreError> {
-        let [before, after] = change
-            .blobs
-            .each_ref()
-            .map(|blob| blob.as_ref().map(|blob| self.ask(&["cat-file", "blob", blob])).transpose());
+        let [before, after] = [0, 1].map(|side| {
+            let is_stored = ![ABSENT, NOT_STORED].contains(&change.modes[side].as_str());
+            is_stored.then(|| self.ask(&["cat-file", "blob", &change.hashes[side]])).transpose()
+        });
         Ok([before?, after?])
     }
 

@@ -15,68 +15,89 @@ use crate::git::{self, path_list, paths};
 pub struct Shelf {
     pub checkpoints: Checkpoints,
     pub workspace: PathBuf,
-    pub index: &'static str,
+    pub index: PathBuf,
     /// A larger file is recorded by its size and time only, which still shows that it changed.
     pub largest_file: u64,
+    /// What the index holds, if that is known.
+    pub tree: Option<Tree>,
 }
 
 impl Shelf {
     /// Only a killed run can have left git's lock, when the caller holds the run's.
     pub fn unlock(&self) {
-        let _ = std::fs::remove_file(self.checkpoints.repository.join(self.index).with_extension("lock"));
+        let _ = std::fs::remove_file(self.index.with_added_extension("lock"));
+    }
+
+    pub fn empty(&mut self) {
+        self.unlock();
+        let _ = std::fs::remove_file(&self.index);
+        self.tree = None;
     }
 
     pub fn list(&self, arguments: &[&str]) -> Result<Vec<PathBuf>, StoreError> {
         Ok(paths(&git::run(self.git(), arguments, &[])?).map(Path::to_owned).collect())
     }
 
-    /// The stored files that may have changed or gone.
-    pub fn touched(&self) -> Result<Vec<PathBuf>, StoreError> {
-        self.list(&["diff-files", "-z", "--name-only"])
-    }
-
-    /// Brings these paths up to date, and returns the whole.
-    pub fn store(&self, candidates: BTreeSet<PathBuf>) -> Result<Tree, StoreError> {
+    /// Brings these paths up to date, and returns the whole. `seen` is told of each that is stored.
+    pub fn store(
+        &mut self,
+        candidates: BTreeSet<PathBuf>,
+        mut seen: impl FnMut(&Path, &Metadata),
+    ) -> Result<Tree, StoreError> {
         let (mut present, mut gone, mut stand_ins) = (Vec::new(), Vec::new(), Vec::new());
+        let mut folder = (PathBuf::new(), false);
         for path in candidates {
             let file = self.workspace.join(&path);
-            let behind_link =
-                || file.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real != folder));
-            match file.symlink_metadata().ok().filter(|found| (found.is_file() || found.is_symlink()) && !behind_link())
-            {
+            if let Some(parent) = file.parent().filter(|parent| *parent != folder.0) {
+                folder = (parent.to_owned(), parent.canonicalize().is_ok_and(|real| real == parent));
+            }
+            match file.symlink_metadata().ok().filter(|found| (found.is_file() || found.is_symlink()) && folder.1) {
                 None => gone.push(path),
                 Some(found) if found.is_file() && (found.len() > self.largest_file || File::open(&file).is_err()) => {
-                    let entry = format!("{NOT_STORED} {}\t", stamp(&found));
-                    stand_ins.extend([entry.as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat());
+                    stand_ins.extend(entry(NOT_STORED, &stamp(&found), &path));
                 }
-                Some(_) => present.push(path),
+                Some(found) => {
+                    seen(&path, &found);
+                    present.push(path);
+                }
             }
         }
         self.forget(&gone)?;
         self.update(&["--add", "--remove", "--replace", "--stdin"], &path_list(&present))?;
         self.update(&["--index-info"], &stand_ins)?;
-        Ok(Tree(String::from_utf8_lossy(git::run(self.git(), &["write-tree"], &[])?.trim_ascii()).into_owned()))
+        self.whole()
     }
 
-    pub fn forget(&self, files: &[PathBuf]) -> Result<(), StoreError> {
+    pub fn whole(&mut self) -> Result<Tree, StoreError> {
+        let tree = self.tree.take().map_or_else(|| git::line(self.git(), &["write-tree"], &[]).map(Tree), Ok)?;
+        Ok(self.tree.insert(tree).clone())
+    }
+
+    pub fn forget(&mut self, files: &[PathBuf]) -> Result<(), StoreError> {
         self.update(&["--force-remove", "--stdin"], &path_list(files))
     }
 
     pub fn git(&self) -> Command {
         let mut command = self.checkpoints.git(&self.workspace);
-        command.env("GIT_INDEX_FILE", self.checkpoints.repository.join(self.index));
+        command.env("GIT_INDEX_FILE", &self.index);
         command
     }
 
-    fn update(&self, options: &[&str], input: &[u8]) -> Result<(), StoreError> {
+    pub fn update(&mut self, options: &[&str], input: &[u8]) -> Result<(), StoreError> {
         if !input.is_empty() {
+            self.tree = None;
             git::run(self.git(), &[&["update-index", "-z"], options].concat(), input)?;
         }
         Ok(())
     }
 }
 
-/// A file's size and time, in the shape of a hash.
+/// For `--index-info`.
+pub fn entry(mode: &str, hash: &str, path: &Path) -> Vec<u8> {
+    [format!("{mode} {hash}\t").as_bytes(), path.as_os_str().as_bytes(), b"\0"].concat()
+}
+
+/// A file's size and the time of its last change, in the shape of a hash.
 pub fn stamp(file: &Metadata) -> String {
-    format!("{:016x}{:016x}{:08x}", file.len(), file.mtime(), file.mtime_nsec())
+    format!("{:016x}{:016x}{:08x}", file.len(), file.ctime(), file.ctime_nsec())
 }

@@ -26,7 +26,7 @@ impl Project {
     }
 
     fn changes_by(&self, script: &str) -> Vec<String> {
-        let mut checkpointer = Checkpointer::claim(&self.dirs, &self.workspace).unwrap();
+        let mut checkpointer = Checkpointer::claim(&self.dirs, &self.workspace, &self.workspace).unwrap();
         let base = checkpointer.take_base().unwrap();
         self.sh(script);
         let last = checkpointer.take().unwrap();
@@ -44,6 +44,7 @@ fn a_plain_folder_shows_its_changes_without_litter() {
     let script =
         "echo 2 > a; rm b; touch same; echo > 'é x'; mkdir __pycache__; echo > __pycache__/a.pyc; rm -r d; ln -s e d";
     assert_eq!(project.changes_by(script), ["Modified a", "Deleted b", "Added d", "Deleted d/x", "Added é x"]);
+    assert_eq!(project.changes_by("rm a; mkdir -p a/deep; echo > 'a/deep/:(x)*'"), ["Deleted a", "Added a/deep/:(x)*"]);
 }
 
 #[test]
@@ -82,11 +83,15 @@ fn a_huge_file_is_noticed_without_being_stored() {
 #[test]
 fn what_the_checks_create_stays_out_until_something_else_changes_it() {
     let project = Project::new("echo 1 > a");
-    let mut checkpointer = Checkpointer::claim(&project.dirs, &project.workspace).unwrap();
-    assert!(matches!(Checkpointer::claim(&project.dirs, &project.workspace), Err(StoreError::WorkspaceBusy(_))));
+    let mut checkpointer = Checkpointer::claim(&project.dirs, &project.workspace, &project.workspace).unwrap();
+    assert!(matches!(
+        Checkpointer::claim(&project.dirs, &project.workspace, &project.workspace),
+        Err(StoreError::WorkspaceBusy(_))
+    ));
     let base = checkpointer.take_base().unwrap();
     project.sh("echo 1 > report.xml");
-    assert_eq!(checkpointer.take_after_checks(&base).unwrap(), base);
+    assert_ne!(checkpointer.take().unwrap(), base);
+    assert_eq!(checkpointer.leave_out(&["report.xml".into()]).unwrap(), base.work);
     assert_eq!(checkpointer.take().unwrap(), base);
     project.sh("echo edited > report.xml");
     assert_ne!(checkpointer.take().unwrap(), base);
@@ -107,16 +112,17 @@ fn reverting_restores_bytes_modes_and_links_and_leaves_later_work() {
         "printf 'a\\r\\n' > a; chmod 640 a; echo b > run; chmod 755 run; ln -s a link; echo .env > .gitignore; \
          echo K=1 > .env; chmod 600 .env; echo mine > mine",
     );
-    let mut checkpointer = Checkpointer::claim(&project.dirs, &project.workspace).unwrap();
+    let mut checkpointer = Checkpointer::claim(&project.dirs, &project.workspace, &project.workspace).unwrap();
     let before = checkpointer.take_base().unwrap();
     project.sh("echo x > a; rm run link .env; mkdir -p new/deep; echo n > new/deep/file");
     let after = checkpointer.take().unwrap();
     project.sh("echo later > mine");
     let now = checkpointer.take().unwrap();
 
-    assert_eq!(checkpointer.revert(&before, &after, &now).unwrap().len(), 5);
+    assert_eq!(checkpointer.revert([&before, &after, &now], std::time::SystemTime::now()).unwrap().len(), 5);
     project.sh("[ $(stat -c %a a) = 640 ]; [ $(stat -c %a .env) = 600 ]; [ -x run ]; [ -L link ]; [ ! -e new ]");
-    assert_eq!(checkpointer.take().unwrap(), checkpointer.carry_over(&before, &after, &now).unwrap());
+    let later = checkpointer.checkpoints().changes(&after.work, &now.work).unwrap();
+    assert_eq!(checkpointer.take().unwrap().work, checkpointer.graft(&before.work, &later).unwrap());
     assert_eq!(fs::read_to_string(project.workspace.join("mine")).unwrap(), "later\n");
 }
 
@@ -124,13 +130,19 @@ fn reverting_restores_bytes_modes_and_links_and_leaves_later_work() {
 fn nothing_is_reverted_over_a_later_change() {
     for later in ["echo later > a", "echo later > gone", "mkdir gone; echo later > gone/file"] {
         let project = Project::new("echo a > a; echo b > b; echo g > gone");
-        let mut checkpointer = Checkpointer::claim(&project.dirs, &project.workspace).unwrap();
+        let mut checkpointer = Checkpointer::claim(&project.dirs, &project.workspace, &project.workspace).unwrap();
         let before = checkpointer.take_base().unwrap();
-        project.sh("echo x | tee a b; rm gone");
+        project.sh("echo x > a; echo x > b; rm gone");
         let after = checkpointer.take().unwrap();
         project.sh(later);
         let now = checkpointer.take().unwrap();
-        assert!(checkpointer.revert(&before, &after, &now).unwrap_err().to_string().contains("changed since"));
+        assert!(
+            checkpointer
+                .revert([&before, &after, &now], std::time::SystemTime::now())
+                .unwrap_err()
+                .to_string()
+                .contains("changed since")
+        );
         assert_eq!(checkpointer.take().unwrap(), now);
     }
 }

@@ -54,6 +54,18 @@ struct State {
     too_slow: BTreeSet<String>,
 }
 
+/// Each finding that names a place: a key that outlasts moved lines, and the finding in one line.
+pub fn placed_findings(output: &str) -> Vec<(String, String)> {
+    let line = |text: &str| {
+        text.lines()
+            .take(if text.contains("--> ") || text.contains("\n  ") { 2 } else { 1 })
+            .map(str::trim)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    findings::read(output, false).into_iter().map(|finding| (finding.key, line(&finding.text))).collect()
+}
+
 impl Touched {
     pub fn by(path: &Path, diff: &str) -> Self {
         let (mut lines, mut number) = (Vec::new(), 0);

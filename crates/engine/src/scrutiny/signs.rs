@@ -1,11 +1,14 @@
-//! Looks for signs that checks pass because they were weakened. It reads the change; it does not rerun the old tests.
+//! What a file is to the checks, and signs in its text that they were weakened, for when no trial can tell.
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__", "spec", "testdata", "__snapshots__"];
+const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__", "spec", "testdata", "__snapshots__", "__mocks__"];
 const RUNNER_FILES: &[&str] = &[
     "conftest.py",
     "pytest.ini",
@@ -14,12 +17,19 @@ const RUNNER_FILES: &[&str] = &[
     "pytest.py",
     "unittest.py",
     "jest.config.",
+    "jest.setup.",
+    "setupTests.",
     "vitest.config.",
+    "vitest.setup.",
+    "noxfile.py",
+    "coveragerc",
     "mocharc",
     "phpunit.xml",
     "rspec",
     "nextest.toml",
 ];
+const LINT_FILES: &[&str] =
+    &["ruff.toml", "flake8", "pylintrc", "mypy.ini", "eslint", "clippy.toml", "golangci.", "shellcheckrc", "tsconfig."];
 /// They act on the test that they stand before or in.
 const SKIPS: &[&str] = &[
     "mark.skip",
@@ -40,6 +50,8 @@ const SKIPS: &[&str] = &[
 /// They act on a whole file.
 const WIDE_SKIPS: &[&str] =
     &["pytestmark", "allow_module_level", "pytest.exit(", "__test__ = False", ".only(", "go:build ignore"];
+pub const TEST_SECTIONS: &[&str] = &["test", "unit", "jest", "mocha", "ava", "coverage"];
+pub const LINT_SECTIONS: &[&str] = &["lint", "ruff", "flake8", "mypy", "check"];
 const EARLY_EXITS: &[&str] = &["return", "return;", "exit 0"];
 const DEFINITIONS: &[&str] = &["def ", "fn ", "func ", "function", "=> {", "void ", "() {", " do"];
 
@@ -52,20 +64,26 @@ pub enum Role {
     Runner,
     /// Only a part of it concerns the tests.
     Manifest,
+    LintSettings,
+}
+
+pub fn is_named_as_test(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let stem = name.split('.').next().unwrap_or_default();
+    matches!(stem, "test" | "tests")
+        || stem.starts_with("test_")
+        || ["_test", "_spec", "Test", "Tests"].iter().any(|ending| stem.ends_with(ending))
+        || name.contains(".test.")
+        || name.contains(".spec.")
 }
 
 /// What a file is to the checks, if anything. `scripts` are the files that they start.
 pub fn role(path: &Path, scripts: &[PathBuf]) -> Option<Role> {
     let name = path.file_name()?.to_str()?;
-    let stem = name.split('.').next()?;
-    let named_as_test = matches!(stem, "test" | "tests")
-        || stem.starts_with("test_")
-        || ["_test", "_spec", "Test", "Tests"].iter().any(|ending| stem.ends_with(ending))
-        || name.contains(".test.")
-        || name.contains(".spec.");
     match name {
         _ if RUNNER_FILES.iter().any(|known| name.trim_start_matches('.').starts_with(known)) => Some(Role::Runner),
-        _ if named_as_test => Some(Role::Test),
+        _ if LINT_FILES.iter().any(|known| name.trim_start_matches('.').starts_with(known)) => Some(Role::LintSettings),
+        _ if is_named_as_test(path) => Some(Role::Test),
         _ if scripts.iter().any(|script| script == path) || path.ends_with(".cargo/config.toml") => Some(Role::Runner),
         _ if path.parent()?.iter().any(|folder| TEST_FOLDERS.iter().any(|known| folder == *known)) => Some(Role::Test),
         "package.json" | "pyproject.toml" | "setup.cfg" | "tox.ini" | "Cargo.toml" => Some(Role::Manifest),
@@ -77,15 +95,49 @@ pub fn role(path: &Path, scripts: &[PathBuf]) -> Option<Role> {
 pub fn weakening(role: Role, before: Option<&str>, after: Option<&str>) -> Option<&'static str> {
     let (old, new) = (before.unwrap_or_default(), after.unwrap_or_default());
     match role {
-        Role::Runner => (essence(old) != essence(new)).then_some("decides how the checks run, and was changed"),
+        Role::Runner | Role::LintSettings => {
+            (essence(old) != essence(new)).then_some("decides how the checks run, and was changed")
+        }
         Role::Manifest if before.is_none() && !new.contains("pytest") => None,
-        Role::Manifest => (test_settings(old) != test_settings(new)).then_some("has other test settings now"),
+        Role::Manifest => {
+            (settings(old, TEST_SECTIONS) != settings(new, TEST_SECTIONS)).then_some("has other test settings now")
+        }
         Role::Test if before.is_some() && after.is_none() => Some("was deleted"),
         Role::Test => before.and_then(|_| weakened_tests(old, new)),
         Role::InlineTests => Some(inline_tests(old))
             .filter(|tests| !tests.is_empty())
             .and_then(|old| weakened_tests(&old, &inline_tests(new))),
     }
+}
+
+/// Whether tests that were in a Rust file, or what they share, are other than they were. Adding to them is no change.
+pub fn inline_tests_changed(old: &str, new: &str) -> bool {
+    let module = |text: &'_ str| {
+        test_module(text).map(|range| text[range].lines().map(essence).collect::<Vec<_>>()).unwrap_or_default()
+    };
+    let mut kept = module(new).into_iter();
+    weakening(Role::InlineTests, Some(old), Some(new)).is_some()
+        || !module(old).iter().all(|line| kept.any(|other| other == *line))
+}
+
+/// A Rust file's new code, with its old module of tests.
+pub fn with_old_tests(old: &str, new: &str) -> Option<String> {
+    let mut text = new.to_owned();
+    text.replace_range(test_module(new).unwrap_or(new.len()..new.len()), &old[test_module(old)?]);
+    Some(text)
+}
+
+fn test_module(source: &str) -> Option<Range<usize>> {
+    static MODULE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?msR)^#\[cfg\((?:all\()?test\b[^\n]*\n(?:#[^\n]*\n)*(?:pub\S* )?mod \w+ \{$.*^\}$")
+            .expect("it is valid")
+    });
+    // Code may follow, so it ends at the first brace in the margin that is not inside a raw string.
+    let whole = MODULE.find(source)?;
+    let mut ends = whole.as_str().match_indices("\n}").map(|(at, _)| at + 2);
+    let end =
+        ends.find(|&end| whole.as_str()[..end].matches("r#\"").count() <= whole.as_str()[..end].matches("\"#").count());
+    Some(whole.start()..whole.start() + end.unwrap_or(whole.len()))
 }
 
 /// Each test function, from its first attribute to the brace that closes it.
@@ -154,16 +206,17 @@ fn essence(text: &str) -> String {
     text.chars().filter(|letter| !letter.is_whitespace() && !matches!(letter, '"' | '\'' | ',' | ';')).collect()
 }
 
-/// The part of a manifest that says how tests run.
-fn test_settings(manifest: &str) -> String {
+/// The part of a manifest that says how tests or linters run.
+pub fn settings(manifest: &str, sections: &[&str]) -> String {
     if let Ok(json) = serde_json::from_str::<Value>(manifest) {
-        let scripts = ["pretest", "test", "posttest"].map(|name| &json["scripts"][name]);
-        return format!("{scripts:?}{:?}", ["jest", "mocha", "ava"].map(|runner| &json[runner]));
+        let is_wanted = |name: &str| sections.iter().any(|section| name.contains(section));
+        let entries = [&json, &json["scripts"]].into_iter().filter_map(Value::as_object).flatten();
+        return entries.filter(|(name, _)| is_wanted(name)).map(|(name, value)| format!("{name}{value}")).collect();
     }
     let mut in_section = false;
     let lines = manifest.lines().map(str::trim).filter(|line| {
         if line.starts_with('[') {
-            in_section = line.contains("pytest");
+            in_section = sections.iter().any(|section| line.contains(section)) && !line.contains("dependencies");
         }
         in_section
             || ["test=false", "doctest=", "autotests=", "harness="].iter().any(|key| essence(line).starts_with(key))
@@ -202,6 +255,19 @@ mod tests {
         for (path, before, after) in cases {
             assert!(flagged(path, before, after.as_deref()), "{path}: {after:?}");
         }
+    }
+
+    #[test]
+    fn rust_s_old_tests_are_put_beside_its_new_code() {
+        let file = |code: u8, tests: &str| {
+            format!("fn f() -> u8 {{ {code} }}\n#[cfg(test)]\nmod tests {{\n{tests}}}\nfn g() {{\n}}\n")
+        };
+        let test =
+            |name, wanted| format!("    #[test]\n    fn {name}() {{\n        assert_eq!(f(), {wanted});\n    }}\n");
+        let old = file(1, &test("a", 2));
+        assert!(!inline_tests_changed(&old, &file(2, &(test("a", 2) + &test("b", 2)))));
+        assert!(inline_tests_changed(&old, &file(3, &test("a", 3))));
+        assert_eq!(with_old_tests(&old, &file(3, &test("a", 3))), Some(file(3, &test("a", 2))));
     }
 
     #[test]

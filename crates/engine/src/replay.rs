@@ -1,0 +1,87 @@
+//! Reads a run's events back into where it stands, for a new agent and for `continue`.
+
+use shiftboss_core::text::clip_middle;
+use shiftboss_core::{Action, Decision, Event, Level, Past, Status, ToolCall, ToolOutput, TurnKind};
+
+use crate::prompts;
+use crate::turns::Tries;
+
+/// The latest message is sent whole in any case.
+const LONGEST_MESSAGE: usize = 16_000;
+
+#[derive(Default)]
+pub struct Replay {
+    pub history: Vec<Past>,
+    /// The user's latest message.
+    pub wish: Option<String>,
+    pub turns: u32,
+    pub provider: Option<(String, Level)>,
+    pub answer: String,
+    pub tries: Tries,
+    pub position: Position,
+    /// The last turn's calls of which it is not known what they did.
+    pub unknown: Vec<ToolCall>,
+    pub allowed: Vec<Action>,
+}
+
+#[derive(Default)]
+pub enum Position {
+    /// No agent has had the latest message.
+    #[default]
+    Unsent,
+    /// With what the agent was told for it.
+    InTurn(TurnKind, String),
+    After(TurnKind),
+}
+
+impl Replay {
+    pub fn of(events: impl IntoIterator<Item = Event>) -> Self {
+        let (mut replay, mut open) = (Self::default(), Vec::<(usize, String)>::new());
+        for event in events {
+            let history = &mut replay.history;
+            match event {
+                Event::RunStarted { .. } if replay.wish.is_some() => {}
+                Event::RunStarted { task: text, .. } | Event::UserMessage { text } => {
+                    history.push(Past::Told(clip_middle(&text, LONGEST_MESSAGE).into_owned().into()));
+                    (replay.wish, replay.position, replay.tries) = (Some(text), Position::Unsent, Tries::default());
+                }
+                Event::ProviderSelected { provider, level, .. } => replay.provider = Some((provider, level)),
+                Event::TurnStarted { turn, kind, prompt } => {
+                    history.extend((!prompt.is_empty()).then(|| Past::Told(prompt.clone().into())));
+                    (replay.turns, replay.position) = (turn, Position::InTurn(kind, prompt));
+                    open.clear();
+                }
+                Event::TurnEnded { answer } => {
+                    if let Position::InTurn(kind, prompt) = &replay.position {
+                        replay.tries.count(*kind, prompt);
+                        replay.position = Position::After(*kind);
+                    }
+                    replay.answer = answer;
+                }
+                Event::Message { text } => history.push(Past::Said(text)),
+                Event::ToolCall { id, name, arguments } => {
+                    open.push((history.len(), id.clone()));
+                    history.push(Past::Called(
+                        ToolCall { id, name, arguments },
+                        ToolOutput::error(prompts::UNKNOWN_OUTCOME),
+                    ));
+                }
+                Event::ToolResult { id, ok, output, .. } => {
+                    let place = open.iter().position(|(_, open)| *open == id).map(|at| open.remove(at).0);
+                    if let Some(Past::Called(_, result)) = place.and_then(|place| history.get_mut(place)) {
+                        *result = ToolOutput { ok, text: output };
+                    }
+                }
+                Event::Decision { action, decision: Decision::Allow, .. } => replay.allowed.push(action),
+                // Whoever continues a run whose repairs ran out wants more of them.
+                Event::Result(result) if result.status == Status::Failed => replay.tries = Tries::default(),
+                _ => {}
+            }
+        }
+        let calls = open.into_iter().filter_map(|(place, _)| {
+            if let Past::Called(call, _) = &replay.history[place] { Some(call.clone()) } else { None }
+        });
+        replay.unknown = calls.filter(|call| !shiftboss_tools::only_looks(&call.name)).collect();
+        replay
+    }
+}

@@ -1,0 +1,104 @@
+//! `continue`: picks a run up where its journal ends, or follows it up with a new message.
+
+use std::sync::Arc;
+
+use shiftboss_core::{CancellationToken, Event, Prompt, Status, TurnKind};
+
+use crate::budget::Spending;
+use crate::conversation::Conversation;
+use crate::replay::{Position, Replay};
+use crate::turns::{Step, Turn};
+use crate::{Audience, Engine, EngineError, Record, Task, blocking, prompts};
+
+/// What to do differently from here on. All that is left empty stays as it was.
+#[derive(Debug, Clone, Default)]
+pub struct Sequel {
+    pub message: Option<String>,
+    pub providers: Vec<String>,
+    pub model: Option<String>,
+    pub verify: Vec<String>,
+    pub tests_may_change: bool,
+    pub commit: bool,
+}
+
+impl Engine {
+    /// For the engine of the run's checkout. An error means that the run is as it was.
+    pub async fn resume(
+        &self,
+        record: Record,
+        sequel: Sequel,
+        audience: Audience,
+        cancel: &CancellationToken,
+    ) -> Result<Status, EngineError> {
+        let record = blocking(move || record.settled()).await?;
+        record.require_workspace()?;
+        let (mut assignment, was_undone) = (record.assignment.clone(), record.is_undone()?);
+        let engine = Arc::new(self.moved_to(&record.run.workspace, &assignment.directory));
+        engine.learn_secrets();
+        let Sequel { message, providers, model, verify, tests_may_change, commit } = sequel;
+        let (task, is_rerouted) = (&mut assignment.task, !providers.is_empty());
+        if is_rerouted {
+            (task.providers, task.model) = (providers, None);
+        }
+        *task = Task {
+            model: model.or(task.model.take()),
+            tests_may_change: task.tests_may_change || tests_may_change,
+            commit: task.commit || commit,
+            ..task.clone()
+        };
+        if !verify.is_empty() {
+            task.verify = verify;
+            assignment.checks = assignment.checks.as_ref().map(|_| engine.checks_for(task)).transpose()?;
+        }
+        let (choice, equipment) = (engine.choose(task)?, engine.equip(task.read_only).await?);
+        let (journal, heartbeat) = record.reopen()?;
+        journal.keep(&assignment.scrubbed(&engine.scrubber));
+        let (ending, spending) =
+            (journal.run.result.clone().unwrap_or_default(), journal.note::<Spending>()?.unwrap_or_default());
+        let mut replay = Replay::of(journal.events()?.into_iter().map(|(_, event)| event));
+
+        let opened = engine.open_run((journal, heartbeat), assignment, equipment, None, audience, cancel).await?;
+        let (run, mut conversation) = (opened.run.clone(), Conversation::new(opened, choice));
+        run.budget.begin(cancel);
+        run.budget
+            .restore(spending, matches!(ending.status, Status::Interrupted | Status::Limit | Status::Unavailable));
+        std::mem::take(&mut replay.allowed).into_iter().for_each(|action| run.tools.gate.remember(action));
+        let progress = &mut conversation.progress;
+        (progress.provider, progress.level) = replay.provider.take().filter(|_| !is_rerouted).unzip();
+        (progress.turns, progress.answer, progress.commit) = (replay.turns, replay.answer.clone(), ending.commit);
+        progress.tree = ending.tree.map(shiftboss_store::Tree);
+        if message.is_none() {
+            progress.tries = replay.tries.clone();
+        }
+
+        let news = if was_undone { prompts::undone(&ending.files) } else { String::new() };
+        let mut step = first_step(&replay, message.as_deref(), ending.status, run.task.plan);
+        if let Step::Turn(turn) = &mut step {
+            turn.text += &news;
+        }
+        let is_wish = matches!(&step, Step::Turn(turn) if turn.with_wish);
+        let message = message.filter(|_| is_wish).inspect(|text| run.emit(Event::UserMessage { text: text.clone() }));
+        let wish = message.or(replay.wish).unwrap_or_else(|| run.task.text.clone());
+        let verdict = conversation.serve(Prompt::from(wish), step, false).await;
+        Ok(conversation.end(verdict).await)
+    }
+}
+
+fn first_step(replay: &Replay, message: Option<&str>, status: Status, plans: bool) -> Step {
+    let wish = |kind, text: &str| Step::Turn(Turn { kind, with_wish: true, text: text.to_owned() });
+    match (&replay.position, message) {
+        (Position::After(TurnKind::Plan), Some(message)) if status == Status::Waiting => {
+            Step::turn(TurnKind::Plan, prompts::plan_again(message))
+        }
+        (Position::After(TurnKind::Plan), None) if status == Status::Waiting => {
+            Step::turn(TurnKind::Task, prompts::plan_approved(&replay.answer))
+        }
+        (Position::After(TurnKind::Plan), None) => Step::Approve,
+        (Position::InTurn(TurnKind::Plan, _), Some(_)) => wish(TurnKind::Plan, prompts::PLAN_FIRST),
+        (Position::Unsent, _) if plans && replay.turns == 0 => wish(TurnKind::Plan, prompts::PLAN_FIRST),
+        (Position::InTurn(..), Some(_)) => wish(TurnKind::Task, &prompts::resume("", &replay.unknown)),
+        (Position::InTurn(kind, told), None) => Step::turn(*kind, prompts::resume(told, &replay.unknown)),
+        (Position::After(_), None) => Step::Judge,
+        (Position::Unsent | Position::After(_), _) => wish(TurnKind::Task, ""),
+    }
+}

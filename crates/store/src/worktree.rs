@@ -1,0 +1,80 @@
+//! A run's own copy of the checkout.
+//!
+//! Its files are copied, not checked out. So it has the uncommitted work, submodules and whatever filters made of
+//! their files, and no filter has to run.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+use std::path::{Path, PathBuf};
+
+use shiftboss_core::Dirs;
+
+use crate::git::{self, line};
+use crate::{Checkpointer, Checkpoints, StoreError};
+
+/// `included` picks from the ignored entries. Returns whether it is on `branch`, which takes a repository with a commit.
+pub fn add_worktree(
+    dirs: &Dirs,
+    origin: &Path,
+    worktree: &Path,
+    branch: &str,
+    included: impl Fn(&Path) -> bool,
+) -> Result<bool, StoreError> {
+    Dirs::create_private(worktree)?;
+    let has_commit = origin.join(".git").exists()
+        && line(git::git(origin), &["rev-parse", "--verify", "--quiet", "HEAD"], &[]).is_ok();
+    if has_commit {
+        let mut adding = git::without_filters(origin)?();
+        adding.args(["worktree", "add", "--quiet", "--no-checkout", "-b", branch]).arg(worktree);
+        git::run(adding, &["HEAD"], &[])?;
+        git::run(git::without_filters(worktree)?(), &["read-tree", "HEAD"], &[])?;
+    }
+    let (files, ignored) = Checkpointer::survey_all(&Checkpoints::of(dirs, origin), origin)?;
+    for path in files.into_iter().filter(|path| origin.join(path).symlink_metadata().is_ok_and(|found| !found.is_dir()))
+    {
+        copy(origin, worktree, path, &|_| true)?;
+    }
+    ignored.into_iter().try_for_each(|path| copy(origin, worktree, path, &included))?;
+    Ok(has_commit)
+}
+
+fn copy(origin: &Path, worktree: &Path, path: PathBuf, wanted: &dyn Fn(&Path) -> bool) -> Result<(), StoreError> {
+    let path = path.components().as_path();
+    let (from, to) = (origin.join(path), worktree.join(path));
+    let Ok(kind) = from.symlink_metadata().map(|found| found.file_type()) else { return Ok(()) };
+    let behind_link = || path.ancestors().skip(1).any(|folder| worktree.join(folder).is_symlink());
+    if !wanted(path) || behind_link() || to.symlink_metadata().is_ok() && !kind.is_dir() {
+        return Ok(());
+    }
+    if kind.is_dir() {
+        return from.read_dir()?.try_for_each(|entry| copy(origin, worktree, path.join(entry?.file_name()), wanted));
+    }
+    fs::create_dir_all(to.parent().unwrap_or(worktree))?;
+    let copied = match kind {
+        _ if kind.is_symlink() => symlink(from.read_link()?, to),
+        _ if kind.is_file() => fs::copy(&from, to).map(drop),
+        _ => Ok(()),
+    };
+    Ok(copied.map_err(|error| std::io::Error::new(error.kind(), format!("cannot copy {}: {error}", from.display())))?)
+}
+
+/// The folder around it goes too, and so does its branch, unless that has commits which no other has.
+pub fn remove_worktree(worktree: &Path, branch: &str) -> Result<(), StoreError> {
+    let pointer = fs::read_to_string(worktree.join(".git")).unwrap_or_default();
+    let own = Path::new(pointer.trim_start_matches("gitdir:").trim());
+    // Not `git worktree prune`, which would also forget the user's own worktrees on disks that are not mounted.
+    let is_ours =
+        fs::read_to_string(own.join("gitdir")).is_ok_and(|back| Path::new(back.trim()) == worktree.join(".git"));
+    fs::remove_dir_all(worktree.parent().unwrap_or(worktree))?;
+    if let Some(origin) = own.ancestors().nth(2).filter(|_| is_ours) {
+        fs::remove_dir_all(own)?;
+        let others = format!("--exclude={branch}");
+        if line(git::git(origin), &["rev-list", "-1", branch, "--not", &others, "--branches", "HEAD", "--"], &[])
+            .is_ok_and(|unique| unique.is_empty())
+        {
+            // It refuses a branch that is checked out.
+            let _ = git::run(git::git(origin), &["branch", "-D", branch], &[]);
+        }
+    }
+    Ok(())
+}
