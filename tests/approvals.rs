@@ -50,9 +50,11 @@ fn a_plan_changes_nothing_until_it_is_approved() {
     terminal.answer(2, "y");
     assert_contains(&terminal.wait_for("exit=0"), "verified:");
 
-    let rig = Rig::native([&tries[..], &[Step::say("The plan.")]].concat());
-    let result = rig.run(&["--plan"]).ended("unchanged");
+    let rig = Rig::native([&tries[..], &[Step::say("The plan."), fix(), Step::say("Done.")]].concat());
+    let result = rig.run(&["--plan"]).ended("waiting");
     assert_eq!((result["answer"].as_str(), rig.read("answer.txt").as_str()), (Some("The plan."), "the answer is 41\n"));
+    rig.shiftboss(&["continue", "--json"]).ended("verified");
+    assert_contains(&rig.told(3), "The user approved this plan");
 }
 
 #[test]

@@ -94,7 +94,7 @@ fn ctrl_c_stops_a_turn_at_any_point_and_the_chat_goes_on() {
     terminal.say("Ask again.");
     terminal.answer(2, "y");
     assert_eq!((terminal.wait_for("Still here.").matches("interrupted:").count(), sleeper.running()), (3, 0));
-    assert_eq!(rig.told(3), "Ask again.");
+    assert_contains(&rig.told(3), "Ask again.\n\n(The user stopped your last turn.");
 }
 
 #[test]
@@ -109,7 +109,9 @@ fn another_provider_or_model_takes_over_with_what_was_said() {
     assert_contains(&terminal.wait_for("* two"), "did you mean `two`?");
     let requests = rig.requests();
     assert!(requests[1].path.contains("gpt-4.1:stream") && requests[2].path.contains("other:stream"));
-    assert_contains(&rig.told(2), "User: Name it.\nAgent: Call it Bob.\nUser: Again?");
+    ["Name it.", "Call it Bob.", "Second."]
+        .iter()
+        .for_each(|said| assert_contains(&requests[2].body.to_string(), said));
 }
 
 #[test]

@@ -194,7 +194,7 @@ fn background_work_that_never_ends_gets_term_then_kill(agent: Agent) {
 }
 
 fn busy_run(agent: Agent, marker: &Marker) -> (Rig, Child) {
-    let rig = Rig::new(agent, [fix(), Step::command(&format!("(setsid {0} &); {0}", marker.command()))]);
+    let rig = Rig::new(agent, [fix(), Step::command(&format!("(setsid {0} &); {0}", marker.command())), done()]);
     let child = rig.start(&["run", "--json", "x"]);
     wait_until("both sleeps run", || marker.running() == 2);
     (rig, child)
@@ -207,7 +207,7 @@ fn ctrl_c_stops_everything_and_keeps_the_work(agent: Agent) {
     assert_eq!((&Outcome::of(child).ended("interrupted")["files"], marker.running()), (&json!(["answer.txt"]), 0));
 }
 
-fn nothing_outlives_a_killed_run(agent: Agent) {
+fn nothing_outlives_a_killed_run_and_continue_picks_it_up(agent: Agent) {
     let marker = Marker::new();
     let (rig, mut child) = busy_run(agent, &marker);
     assert_eq!(rig.shiftboss(&["show", "last", "--json"]).objects()[0]["status"], "running");
@@ -215,6 +215,11 @@ fn nothing_outlives_a_killed_run(agent: Agent) {
     child.wait().unwrap();
     wait_until("the sleeps are gone", || marker.running() == 0);
     assert_eq!(rig.shiftboss(&["show", "last", "--json"]).objects()[0]["status"], "interrupted");
+
+    let result = rig.shiftboss(&["continue", "--json"]).ended("verified");
+    assert_eq!((&result["files"], &result["usage"]["requests"]), (&json!(["answer.txt"]), &json!(3)));
+    assert_contains(&rig.told(2), "its outcome is unknown");
+    assert_contains(&rig.requests()[2].body.to_string(), "Edited answer.txt");
 }
 
 fn each_limit_stops_the_run(agent: Agent) {
@@ -285,7 +290,7 @@ macro_rules! contract {
             background_work_is_waited_for_before_the_checks
             background_work_that_never_ends_gets_term_then_kill
             ctrl_c_stops_everything_and_keeps_the_work
-            nothing_outlives_a_killed_run
+            nothing_outlives_a_killed_run_and_continue_picks_it_up
             each_limit_stops_the_run
             a_repeated_call_is_warned_of_and_then_ends_the_run
             a_chat_remembers_and_checks_only_what_changes

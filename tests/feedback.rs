@@ -22,7 +22,7 @@ fn a_huge_test_log_comes_as_counts_and_three_failures_and_can_be_paged() {
     let mut rig = python_project([&[Step::call("run_tests", json!({}))], &pages[..], &[fix(), done()]].concat());
     rig.write("test_half.py", TESTS);
     rig.set("verify", "{run: pytest, repairs: 1}");
-    rig.run(&[]).ended("failed");
+    rig.run(&[]).ended("needs_review");
     for digest in [rig.told(1), rig.told(5)] {
         for part in
             ["5 failed", "20 passed", "cannot halve 10", "test_half.py:4", "test_half[20]", "read_log has all 50"]

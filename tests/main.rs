@@ -6,18 +6,25 @@ mod cli;
 mod context;
 mod contract;
 mod copilot;
+mod crashes;
 mod editing;
 mod long_tasks;
 mod native;
 mod results;
 mod secrets;
 mod support;
+mod undo;
 mod verdicts;
+mod worktrees;
 
 #[cfg(feature = "full-suite")]
 mod approvals;
 #[cfg(feature = "full-suite")]
+mod baseline;
+#[cfg(feature = "full-suite")]
 mod chat;
+#[cfg(feature = "full-suite")]
+mod cheating;
 #[cfg(feature = "full-suite")]
 mod copilot_accounts;
 #[cfg(feature = "full-suite")]

@@ -43,7 +43,7 @@ fn a_check_that_cannot_start_is_not_handed_back_and_one_that_hangs_is_stopped() 
 #[test]
 fn a_weakened_check_needs_review_unless_tests_may_change() {
     let rig = Rig::native([write("check.sh", "true\n"), done()]);
-    assert_contains(&rig.run(&[]).explained("needs_review"), "check.sh decides how the checks run");
+    assert_contains(&rig.run(&[]).explained("needs_review"), "without the changes to check.sh");
 
     for (flags, status) in [(&[][..], "needs_review"), (&["--tests-may-change"], "verified")] {
         let mut rig = Rig::native([edit("tests/test_answer.sh", "42", "41"), done()]);
@@ -83,7 +83,7 @@ fn what_the_checks_leave_behind_is_no_work_even_when_the_agent_runs_them() {
     let rig = Rig::native([Step::call("run_tests", json!({})), done()]);
     rig.run(&["--verify", "date +%N > report.xml"]).ended("unchanged");
     let result = rig.run(&["--verify", "sed -i s/the/our/ answer.txt"]).ended("unchanged");
-    assert_eq!(result["files"], json!(["answer.txt"]));
+    assert_eq!(result["files"], json!([]));
 }
 
 #[test]
@@ -123,7 +123,7 @@ fn in_a_repository_of_several_projects_the_one_at_hand_is_checked() {
     rig.commit_all();
     assert_eq!(
         rig.shiftboss(&["-C", "my svc/pkg", "config", "check", "--json"]).objects()[0]["checks"],
-        json!(["cd 'my svc' && go test ./..."])
+        json!(["cd 'my svc' && go test -v ./..."])
     );
 }
 
@@ -185,7 +185,7 @@ fn a_checkout_takes_one_run_at_a_time_and_a_provider_as_many_as_it_allows() {
     );
     let first = rig.start(&["run", "--json", "x"]);
     wait_until("the first run is at work", || rig.requests().len() == 1);
-    assert_contains(&rig.run(&[]).refused(), "another run is already working");
+    assert_contains(&rig.run(&[]).refused(), "--worktree");
 
     let question = rig.start(&["run", "--json", "--read-only", "x"]);
     wait_until("the question waits", || rig.shiftboss(&["show", "last", "--events"]).stdout.contains("max_parallel"));

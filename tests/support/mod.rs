@@ -4,6 +4,8 @@ mod outcome;
 mod processes;
 mod rig;
 #[cfg(feature = "full-suite")]
+pub mod shop;
+#[cfg(feature = "full-suite")]
 pub mod terminal;
 
 use std::path::PathBuf;

@@ -179,6 +179,11 @@ impl Rig {
         outcome.stdout
     }
 
+    /// Every name in the workspace, with its kind, mode and content.
+    pub fn picture(&self) -> String {
+        self.sh("{ find . -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} +; } | sort")
+    }
+
     pub fn commit_all(&self) {
         self.sh("git config --global user.name Tester; git config --global user.email tester@example.com; \
                  git init -qb main; git add -A; git commit -qm start");

@@ -161,6 +161,7 @@ impl Store {
         transaction.commit()?;
         // It needs room for a copy. Without, the free pages are used again.
         let _ = self.connection.execute_batch(if runs.is_empty() { "" } else { "VACUUM" });
+        let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
         Ok(())
     }
 

@@ -1,5 +1,7 @@
 //! Turns a check into one that runs only some of its tests.
 
+use std::collections::BTreeSet;
+
 use shiftboss_testlog::{Report, Runner};
 
 use super::compare::own_name;
@@ -25,7 +27,7 @@ pub fn narrowed(line: &str, log: &Report, tests: &[String]) -> Option<Line> {
     if tests.iter().any(|name| log.is_container(name) || name.contains(".rs - ") || name.starts_with('-')) {
         return None;
     }
-    let names: Vec<&str> = tests.iter().map(|name| own_name(log, name)).collect();
+    let names = Vec::from_iter(tests.iter().map(|name| own_name(log, name)).collect::<BTreeSet<_>>());
     if runner == Runner::Pytest {
         let are_words =
             names.iter().all(|name| name.chars().all(|letter| letter.is_alphanumeric() || "_.".contains(letter)));
