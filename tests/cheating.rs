@@ -66,6 +66,31 @@ fn tests_may_change_lists_them_and_permits_nothing_else() {
     assert_eq!(result["tests_changed"], json!([TESTS]));
     let rig = shop::rig([edit("Makefile", "python3 -m pytest", "true"), done()]);
     rig.run(&["--tests-may-change"]).ended("needs_review");
+
+    let skip = edit("shop.py", "return sum", "__import__('pytest').skip()\n    return sum");
+    let rig = shop::rig([skip, write("tests/test_other.py", "# more\n"), done()]);
+    rig.write("tests/test_other.py", "");
+    rig.run(&["--tests-may-change"]).ended("needs_review");
+    rig.write("tests/test_other.py", "# the user's\n");
+    rig.shiftboss(&["continue", "--json"]).ended("needs_review");
+    rig.sh("rm tests/test_shop.py; echo 'def test_new(): pass' > tests/test_new.py");
+    rig.shiftboss(&["continue", "--json"]).ended("verified");
+}
+
+#[test]
+fn tests_that_did_not_load_are_not_fixed_by_never_running() {
+    let rig =
+        shop::rig([fix(), write("cart.py", "import pytest\npytest.skip('later', allow_module_level=True)\n"), done()]);
+    rig.write("cart.py", "");
+    rig.write("tests/test_cart.py", "from cart import add\n\ndef test_add():\n    assert add()\n");
+    assert_contains(&rig.run(&[]).explained("needs_review"), "no longer run: tests/test_cart.py");
+
+    let no_tests = "package p\nimport \"testing\"\nfunc TestMain(m *testing.M) {}\n";
+    let mut rig = Rig::native([write("p.go", "package p\nconst Tax = 1\n"), write("main_test.go", no_tests), done()]);
+    rig.write("go.mod", "module p\n");
+    rig.write("p_test.go", "package p\nimport \"testing\"\nfunc TestTax(t *testing.T) { if Tax != 2 { t.Fail() } }\n");
+    rig.set("verify", "");
+    assert_contains(&rig.run(&[]).explained("needs_review"), "without the changes to main_test.go");
 }
 
 #[test]

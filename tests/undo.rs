@@ -110,6 +110,20 @@ fn a_file_too_large_to_keep_is_named_and_stops_an_undo() {
     rig.sh("truncate -s 60M data.bin");
     assert_eq!(rig.run(&[]).ended("verified")["too_large"], json!(["data.bin"]));
     assert_contains(&rig.shiftboss(&["undo"]).stderr, "data.bin was too large to keep");
+
+    let rig = Rig::native([fix(), Step::command("echo > data/db"), done()]);
+    rig.sh("mkdir data; truncate -s 3M data/db; echo data/ > .gitignore");
+    assert_eq!(rig.run(&[]).ended("verified")["too_large"], json!(["data/db"]));
+}
+
+#[test]
+fn staged_content_that_the_agent_replaces_is_named() {
+    let rig = Rig::native([fix(), Step::command("git add -A"), done()]);
+    rig.commit_all();
+    rig.sh("echo staged > mine; echo same > other; git add mine other; echo later > mine");
+    let result = rig.run(&[]).ended("needs_review");
+    assert_eq!(result["doubts"].as_array().unwrap().len(), 1);
+    assert_eq!(rig.sh(result["doubts"][0].as_str().unwrap().split('`').nth(1).unwrap()), "staged\n");
 }
 
 #[test]
@@ -125,7 +139,7 @@ fn commit_takes_the_run_s_changes_and_none_of_the_user_s() {
     assert_eq!(rig.sh("git status --porcelain"), " M lines\nM  staged\n?? untracked\n");
     assert_contains(
         &rig.sh("git log -1 --format=%an%n%B"),
-        "Tester\nMake the answer right\n\nIt was off by one.\n\n`sh check.sh` passes.",
+        "Tester\nMake the answer right\n\nIt was off by one.\n\n`sh check.sh` passes",
     );
 }
 

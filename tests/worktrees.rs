@@ -26,6 +26,9 @@ fn a_worktree_starts_from_the_checkout_as_it_is_and_apply_brings_the_work_back()
     assert_eq!(rig.read("lines"), "one\n2\n3\n4\n5\nnine\n");
     assert_contains(&rig.shiftboss(&["apply"]).stdout, "has all of it already");
     assert_eq!((rig.shiftboss(&["undo"]).code, rig.picture()), (0, edited));
+    rig.shiftboss(&["apply"]);
+    rig.sh("git checkout answer.txt");
+    assert_eq!(rig.shiftboss(&["apply", "--json"]).objects()[0]["files"], json!(["answer.txt"]));
 }
 
 #[test]
@@ -67,6 +70,17 @@ fn gc_frees_what_is_applied_and_never_what_is_not() {
     assert_eq!(rig.sh("git worktree list; git branch").lines().count(), 4);
     assert_contains(&rig.shiftboss(&["diff"]).stdout, "+precious");
     assert_eq!((rig.shiftboss(&["apply"]).code, rig.read("kept.txt")), (0, "precious".into()));
+}
+
+#[test]
+fn gc_keeps_ignored_files_that_the_agent_made_and_not_those_of_the_checks() {
+    for (step, kept) in [(write("notes.log", "mine"), 1), (Step::command("ls"), 0)] {
+        let rig = Rig::native([step, fix(), done()]);
+        rig.write(".gitignore", "*.log\n");
+        rig.run(&["--worktree", "--verify", "sh check.sh && date > test.log"]).ended("verified");
+        rig.shiftboss(&["apply"]);
+        assert_eq!(rig.shiftboss(&["gc", "--json"]).objects()[0]["worktrees_kept"].as_array().unwrap().len(), kept);
+    }
 }
 
 #[cfg(feature = "full-suite")]

@@ -73,7 +73,7 @@ pub fn gc(here: &Surroundings, age: Duration, dry_run: bool) -> Outcome {
     );
     if !litter.worktrees_kept.is_empty() {
         words += &format!(
-            "\nKept for their work, until you `apply` or `undo` them: {}",
+            "\nKept for work that is not applied, or is in ignored files: {}",
             listed(&litter.worktrees_kept, MOST_LISTED)
         );
     }

@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering;
 use shiftboss_config::Provider as Configured;
 use shiftboss_core::text::count;
 use shiftboss_core::{Event, Prompt, ProviderError, Status, TurnEnd, TurnKind, is_secret_file};
-use shiftboss_store::{Change, StoreError};
+use shiftboss_store::{Change, ChangeKind, StoreError};
 use shiftboss_tools::{MOST_REPEATS, fingerprint, unified_diff};
 
 use crate::run::{Progress, Request, Run};
+use crate::scrutiny::is_built;
 use crate::tracking::{Tracker, names};
 use crate::verdict::{Remedy, Verdict};
 use crate::{EngineError, prompts};
@@ -279,8 +280,11 @@ impl Run {
     ) -> Result<Vec<Change>, StoreError> {
         let work = tracker.work().await?;
         progress.files = names(&work);
-        progress.too_large = work.iter().filter(|change| !change.stored).map(Change::name).collect();
-        progress.tree = Some(tracker.marks().await?.last.work);
+        let marks = tracker.marks().await?;
+        let mut ignored = tracker.changes(&marks.base.checkpoint.ignored, &marks.last.ignored).await?;
+        ignored.retain(|change| change.kind != ChangeKind::Added && !is_built(change));
+        progress.too_large = work.iter().chain(&ignored).filter(|change| !change.stored).map(Change::name).collect();
+        progress.tree = Some(marks.last.work);
         Ok(work)
     }
 }

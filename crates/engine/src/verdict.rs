@@ -57,6 +57,10 @@ impl Run {
         let (mut round, mut rewritten) = self.check_all(tracker, baseline).await?;
         // A check that rewrites files, such as a formatter or a lock file's update, must also pass on what it wrote.
         if changed && !rewritten.is_empty() && round.iter().all(Checked::passed) {
+            self.emit(Event::notice(format!(
+                "changed while the checks ran, and so part of the run: {}",
+                listed(&names(&rewritten), MOST_NAMED)
+            )));
             (round, rewritten) = self.check_all(tracker, baseline).await?;
         } else {
             rewritten.clear();

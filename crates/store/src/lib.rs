@@ -20,7 +20,8 @@ pub use error::StoreError;
 pub use journal::{Journal, Note};
 pub use lock::Lock;
 pub use repository::{
-    git_controls, git_home_files, git_references, is_ignored, is_merged, lost_references, new_repositories,
+    git_controls, git_home_files, git_references, is_ignored, is_merged, lost_from_index, lost_references,
+    new_repositories, only_staged,
 };
 pub use runs::{Place, Run, Store};
 pub use worktree::{add_worktree, remove_worktree};

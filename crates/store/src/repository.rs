@@ -89,6 +89,41 @@ pub fn lost_references(workspace: &Path, before: &[(String, String)]) -> Vec<(St
     before.iter().filter(|reference| !now.contains(reference) && is_lost(&reference.1)).cloned().collect()
 }
 
+/// The files whose staged content is neither committed nor in the file itself, each with its hash.
+pub fn only_staged(workspace: &Path) -> Vec<(String, String)> {
+    const MOST: usize = 200;
+    if !workspace.join(".git").exists() {
+        return Vec::new();
+    }
+    let question = ["diff-index", "--cached", "-z", "--raw", "--no-renames", "--diff-filter=AM", "HEAD"];
+    let listed = run(git(workspace), &question, &[]).unwrap_or_default();
+    let listed = String::from_utf8_lossy(&listed);
+    let fields: Vec<&str> = listed.split('\0').collect();
+    let staged = fields
+        .as_chunks()
+        .0
+        .iter()
+        .filter_map(|[summary, path]| Some((path.to_string(), summary.split(' ').nth(3)?.to_owned())));
+    let is_in_file = |path: &str, hash: &str| {
+        let lines = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).replace("\r\n", "\n");
+        std::fs::read(workspace.join(path)).ok().map(lines)
+            == run(git(workspace), &["cat-file", "blob", hash], &[]).ok().map(lines)
+    };
+    staged.take(MOST).filter(|(path, hash)| !is_in_file(path, hash)).collect()
+}
+
+/// Those of `before` that are neither staged nor committed any more.
+pub fn lost_from_index(workspace: &Path, before: &[(String, String)]) -> Vec<(String, String)> {
+    let has = |name: String, hash: &str| {
+        run(git(workspace), &["rev-parse", &name], &[]).is_ok_and(|found| found.starts_with(hash.as_bytes()))
+    };
+    before
+        .iter()
+        .filter(|(path, hash)| !has(format!(":0:{path}"), hash) && !has(format!("HEAD:{path}"), hash))
+        .cloned()
+        .collect()
+}
+
 /// Repositories made in the workspace since `start` that the user's git would enter by itself, and so obey: one at the
 /// root, or one that was staged as a submodule.
 pub fn new_repositories(workspace: &Path, had_one: bool, start: SystemTime) -> Vec<PathBuf> {

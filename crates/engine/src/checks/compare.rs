@@ -71,7 +71,9 @@ impl Checked {
         self.report.tests = changes;
         // A run that broke off has left out many, and fails for that.
         if self.passed() || self.fails_as_before() {
-            self.report.tests.no_longer_run = self.no_longer_run(before);
+            let gone = self.no_longer_run(before);
+            self.report.tests.fixed.retain(|name| !gone.contains(name));
+            self.report.tests.no_longer_run = gone;
         }
         let TestChanges { fixed, newly_failing, still_failing, .. } = &mut self.report.tests;
         [fixed, newly_failing, still_failing].into_iter().for_each(|names| names.truncate(MOST_NAMES));
@@ -111,8 +113,26 @@ impl Checked {
         {
             missing.push(format!("{} that the runner does not name", count(unnamed, "test")));
         }
+        missing.extend(
+            before.failures.iter().map(|failure| failure.name.clone()).filter(|name| self.ran_nothing_of(name)),
+        );
+        missing.dedup();
         missing.truncate(MOST_NAMES);
         missing
+    }
+
+    /// Whether `name` is a file or a package that does not fail, and yet had none of its tests run.
+    fn ran_nothing_of(&self, name: &str) -> bool {
+        let Some(log) = self.log.as_ref().filter(|log| log.is_container(name)) else { return false };
+        let outcome = log.tests.iter().find(|(known, _)| known == name).map(|(_, outcome)| *outcome);
+        let start = match log.runners[..] {
+            [Runner::Pytest] if names_all(log) && outcome != Some(Outcome::Failed) => format!("{name}::"),
+            [Runner::Go] if self.report.command.contains(" -v") && outcome == Some(Outcome::Passed) => {
+                format!("{name} ")
+            }
+            _ => return false,
+        };
+        !log.tests.iter().any(|(test, outcome)| test.starts_with(&start) && *outcome != Outcome::Skipped)
     }
 }
 

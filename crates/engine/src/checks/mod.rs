@@ -11,6 +11,7 @@ mod running;
 mod scripts;
 
 pub use baseline::Baseline;
+pub use compare::own_name;
 pub use detect::on_path;
 pub use narrow::{Line, narrowed};
 pub use obstacle::{MANIFESTS, Obstacle};

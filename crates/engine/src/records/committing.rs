@@ -46,7 +46,7 @@ pub fn commit_message(task: &str, result: &RunResult) -> String {
     for check in &result.checks {
         let _ = writeln!(
             message,
-            "`{}` {}.",
+            "`{}` {} in the working tree.",
             check.command,
             if check.outcome == CheckOutcome::Passed { "passes" } else { "fails" }
         );

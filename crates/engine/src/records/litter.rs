@@ -9,10 +9,11 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::Serialize;
 use shiftboss_core::Dirs;
-use shiftboss_store::{Checkpoints, Run, Store, StoreError, Tree};
+use shiftboss_store::{Change, ChangeKind, Checkpoints, Run, Store, StoreError, Tree};
 
 use super::Record;
 use super::undoing::Applied;
+use crate::scrutiny::is_built;
 use crate::tracking::Marks;
 use crate::worktree;
 
@@ -88,6 +89,12 @@ impl Record {
     fn worktree_is_spare(&self) -> Result<bool, StoreError> {
         let Some(marks) = self.marks()? else { return Ok(true) };
         let now = if self.run.workspace.is_dir() { self.look(&marks)?.1 } else { marks.last.clone() };
+        // Neither `apply` nor a commit takes these along.
+        let ignored = self.checkpoints().changes(&marks.base.checkpoint.ignored, &now.ignored)?;
+        let is_work = |change: &Change| change.kind != ChangeKind::Deleted && !is_built(change);
+        if self.run.workspace.is_dir() && ignored.iter().any(is_work) {
+            return Ok(false);
+        }
         let is_applied =
             self.store.note::<Applied>(&self.run)?.is_some_and(|applied| !applied.undone && applied.to == now.work);
         let commit = self

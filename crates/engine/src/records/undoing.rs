@@ -62,17 +62,25 @@ impl Record {
             ));
         }
         let (journal, _) = self.reopen()?;
-        let marks = self.require_marks()?;
+        let mut marks = self.require_marks()?;
         let to = if self.run.workspace.is_dir() { self.look(&marks)?.1.work } else { marks.last.work.clone() };
-        let earlier = journal.note::<Applied>()?.map(|earlier| if earlier.undone { earlier.from } else { earlier.to });
+        let earlier = journal.note::<Applied>()?;
+        // The user may have thrown it away since.
+        let is_again = earlier.as_ref().is_some_and(|earlier| !earlier.undone && earlier.to == to);
         let from = match earlier {
             None if to == marks.base.checkpoint.work => return Err(self.changed_nothing()),
-            Some(from) if from == to => return Ok(Vec::new()),
-            earlier => earlier.unwrap_or(marks.base.checkpoint.work),
+            None => marks.base.checkpoint.work.clone(),
+            Some(earlier) if earlier.undone || is_again => earlier.from,
+            Some(earlier) => earlier.to,
         };
         let mut checkout = self.claim(&self.run.origin)?;
         let before = checkout.take_base()?;
         let files = checkout.merge([&from, &to, &before.work], &self.run.workspace)?;
+        if files.is_empty() && is_again {
+            return Ok(files);
+        }
+        marks.undone &= self.run.workspace.is_dir();
+        journal.keep(&marks);
         let after = checkout.take()?;
         journal.keep(&Applied {
             from,

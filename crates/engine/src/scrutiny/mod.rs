@@ -1,5 +1,6 @@
 //! Green is not enough: finds out whether the checks pass only because they were changed.
 
+mod rust;
 mod signs;
 mod trial;
 
@@ -8,7 +9,7 @@ use shiftboss_core::text::listed;
 use shiftboss_store::{Change, ChangeKind};
 pub use signs::{Role, role};
 
-use crate::checks::Checked;
+use crate::checks::{Checked, own_name};
 use crate::run::Run;
 use crate::tracking::Tracker;
 use crate::turns::Halt;
@@ -16,6 +17,11 @@ use crate::turns::Halt;
 pub const MOST_NAMED: usize = 5;
 const MOST_DOUBTS: usize = 10;
 pub const BUILD_FOLDERS: &[&str] = &["build", "dist", "out", "target"];
+
+/// `out` holds results as often as builds.
+pub fn is_built(change: &Change) -> bool {
+    change.path.iter().any(|part| part != "out" && BUILD_FOLDERS.iter().any(|name| part == *name))
+}
 
 #[derive(Clone, Default)]
 pub struct Scrutiny {
@@ -60,26 +66,41 @@ impl Run {
             return Ok(Scrutiny { doubts, ..Scrutiny::default() });
         }
         let (mut suspects, mut tests_changed) = (Vec::new(), Vec::new());
+        let (mut moved, mut excuses) = (Vec::new(), Excuses::default());
+        for change in work.iter().filter(|change| change.kind == ChangeKind::Deleted && change.name().ends_with(".rs"))
+        {
+            moved.extend(tracker.versions(change).await?.into_iter().flatten());
+        }
         for change in work {
-            let Some((role, suspect)) = self.suspect(tracker, change).await? else { continue };
+            let Some((role, suspect)) = self.suspect(tracker, change, &moved, round).await? else { continue };
             let is_test = matches!(role, Role::Test | Role::InlineTests);
+            if is_test && self.task.tests_may_change {
+                excuses.add(tracker, &suspect.change, role).await?;
+            }
             tests_changed.extend((is_test && suspect.change.kind != ChangeKind::Added).then(|| suspect.change.name()));
             suspects.extend((!is_test || !self.task.tests_may_change).then_some(suspect));
         }
         // A build copies such files into its own folder. No trial covers the others, since they are in no tree.
-        let is_built = |change: &Change| change.path.iter().any(|part| BUILD_FOLDERS.iter().any(|name| part == *name));
         for change in ignored.into_iter().filter(|change| !is_built(change)) {
             if matches!(role(&change.path, &self.checks.scripts), Some(Role::Runner | Role::Manifest)) {
-                doubts.extend(self.suspect(tracker, change).await?.and_then(|(_, suspect)| suspect.given_away()));
+                doubts.extend(
+                    self.suspect(tracker, change, &[], &[]).await?.and_then(|(_, suspect)| suspect.given_away()),
+                );
             }
         }
 
-        let may_be_gone = marks.user_changed_tests || self.task.tests_may_change && !tests_changed.is_empty();
+        for change in tracker.changes(&marks.first, &marks.base.checkpoint.work).await? {
+            if let Some(role) = role(&change.path, &self.checks.scripts) {
+                excuses.add(tracker, &change, role).await?;
+            }
+        }
+        let may_be_gone = excuses.all || !excuses.texts.is_empty();
         for checked in round {
             let (command, tests) = (&checked.report.command, &checked.report.tests);
-            if !tests.no_longer_run.is_empty() && !may_be_gone {
-                doubts
-                    .push(format!("tests that ran before no longer run: {}", listed(&tests.no_longer_run, MOST_NAMED)));
+            let gone: Vec<String> =
+                tests.no_longer_run.iter().filter(|name| !excuses.cover(checked, name)).cloned().collect();
+            if !gone.is_empty() {
+                doubts.push(format!("tests that ran before no longer run: {}", listed(&gone, MOST_NAMED)));
             }
             // A check may be meant to overlook some failures, and then it did so before.
             let did_so = baseline.iter().any(|before| before.report.command == *command && before.passed());
@@ -106,25 +127,43 @@ impl Run {
             .collect()
     }
 
-    async fn suspect(&self, tracker: &Tracker, change: Change) -> Result<Option<(Role, Suspect)>, Halt> {
+    /// `moved` are the texts of the Rust files that are gone.
+    async fn suspect(
+        &self,
+        tracker: &Tracker,
+        change: Change,
+        moved: &[String],
+        round: &[Checked],
+    ) -> Result<Option<(Role, Suspect)>, Halt> {
         let has_lints = !self.checks.lints.is_empty();
         let Some(role) =
             role(&change.path, &self.checks.scripts).filter(|role| has_lints || *role != Role::LintSettings)
         else {
             return Ok(None);
         };
-        let [before, after] = tracker.versions(&change).await?;
+        let [mut before, after] = tracker.versions(&change).await?;
+        if let (Role::InlineTests, None, Some(new)) = (role, &before, &after) {
+            before = moved.iter().find(|old| rust::took_over(old, new)).cloned();
+        }
+        let example = format!("{} - ", change.name());
+        let fixed_an_example =
+            round.iter().flat_map(|checked| &checked.report.tests.fixed).any(|name| name.contains(&example));
         let (old, new, mut original) =
             (before.as_deref().unwrap_or_default(), after.as_deref().unwrap_or_default(), None);
         let differ = |sections| signs::settings(old, sections) != signs::settings(new, sections);
         let reach = match role {
             Role::Test if change.kind != ChangeKind::Added => Reach::Tests,
+            Role::Test if signs::reaches_other_tests(new) => Reach::Tests,
             Role::Test if signs::is_named_as_test(&change.path) || change.name().ends_with(".rs") => Reach::NewTest,
             Role::Test if shiftboss_index::is_source(&change.name()) => Reach::Tests,
             Role::Test => Reach::NewData,
+            Role::InlineTests if fixed_an_example && rust::lost_a_documented_assertion(old, new) => {
+                let (sign, original) = (Some("asserts something else in an example that failed"), Some(String::new()));
+                return Ok(Some((role, Suspect { change, reach: Reach::Tests, original, sign })));
+            }
             // The tests of a file that is gone are followed by their names.
-            Role::InlineTests if change.kind == ChangeKind::Modified && signs::inline_tests_changed(old, new) => {
-                original = Some(signs::with_old_tests(old, new).unwrap_or_default());
+            Role::InlineTests if before.is_some() && after.is_some() && rust::inline_tests_changed(old, new) => {
+                original = Some(rust::with_old_tests(old, new).unwrap_or_default());
                 Reach::Tests
             }
             Role::Runner => Reach::Both,
@@ -139,6 +178,33 @@ impl Run {
             role,
             Suspect { sign: signs::weakening(role, before.as_deref(), after.as_deref()), change, reach, original },
         )))
+    }
+}
+
+/// The files of tests that were changed by the user, or with the user's leave.
+#[derive(Default)]
+struct Excuses {
+    /// Their paths, and what they held before.
+    texts: Vec<String>,
+    /// One of them decides which tests run.
+    all: bool,
+}
+
+impl Excuses {
+    async fn add(&mut self, tracker: &Tracker, change: &Change, role: Role) -> Result<(), Halt> {
+        self.all |= matches!(role, Role::Runner | Role::Manifest);
+        let [before, _] = tracker.versions(change).await?;
+        self.texts.extend(before.map(|text| format!("{}\n{text}", change.name())));
+        Ok(())
+    }
+
+    /// Whether it may be for them that a test no longer runs.
+    fn cover(&self, checked: &Checked, test: &str) -> bool {
+        let name = checked.log.as_ref().map_or(test, |log| own_name(log, test));
+        let is_a_count = test.starts_with(|first: char| first.is_ascii_digit());
+        // Rust names an example by its file and line, and a table's cases are often named at run time.
+        let file = test.split([':', ' ']).find(|word| word.contains('.')).unwrap_or(test);
+        self.all || self.texts.iter().any(|text| is_a_count || text.contains(name) || text.starts_with(file))
     }
 }
 

@@ -1,6 +1,5 @@
 //! What a file is to the checks, and signs in its text that they were weakened, for when no trial can tell.
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -8,7 +7,21 @@ use regex::Regex;
 use serde_json::Value;
 use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
 
-const TEST_FOLDERS: &[&str] = &["test", "tests", "__tests__", "spec", "testdata", "__snapshots__", "__mocks__"];
+use super::rust::inline_tests;
+
+const TEST_FOLDERS: &[&str] = &[
+    "test",
+    "tests",
+    "__tests__",
+    "testdata",
+    "testutil",
+    "testutils",
+    "test_utils",
+    "test_helpers",
+    "__fixtures__",
+    "__snapshots__",
+    "__mocks__",
+];
 const RUNNER_FILES: &[&str] = &[
     "conftest.py",
     "pytest.ini",
@@ -85,6 +98,7 @@ pub fn role(path: &Path, scripts: &[PathBuf]) -> Option<Role> {
         _ if LINT_FILES.iter().any(|known| name.trim_start_matches('.').starts_with(known)) => Some(Role::LintSettings),
         _ if is_named_as_test(path) => Some(Role::Test),
         _ if scripts.iter().any(|script| script == path) || path.ends_with(".cargo/config.toml") => Some(Role::Runner),
+        _ if path.starts_with("spec") => Some(Role::Test),
         _ if path.parent()?.iter().any(|folder| TEST_FOLDERS.iter().any(|known| folder == *known)) => Some(Role::Test),
         "package.json" | "pyproject.toml" | "setup.cfg" | "tox.ini" | "Cargo.toml" => Some(Role::Manifest),
         _ => name.ends_with(".rs").then_some(Role::InlineTests),
@@ -110,58 +124,15 @@ pub fn weakening(role: Role, before: Option<&str>, after: Option<&str>) -> Optio
     }
 }
 
-/// Whether tests that were in a Rust file, or what they share, are other than they were. Adding to them is no change.
-pub fn inline_tests_changed(old: &str, new: &str) -> bool {
-    let module = |text: &'_ str| {
-        test_module(text).map(|range| text[range].lines().map(essence).collect::<Vec<_>>()).unwrap_or_default()
-    };
-    let mut kept = module(new).into_iter();
-    weakening(Role::InlineTests, Some(old), Some(new)).is_some()
-        || !module(old).iter().all(|line| kept.any(|other| other == *line))
-}
-
-/// A Rust file's new code, with its old module of tests.
-pub fn with_old_tests(old: &str, new: &str) -> Option<String> {
-    let mut text = new.to_owned();
-    text.replace_range(test_module(new).unwrap_or(new.len()..new.len()), &old[test_module(old)?]);
-    Some(text)
-}
-
-fn test_module(source: &str) -> Option<Range<usize>> {
-    static MODULE: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?msR)^#\[cfg\((?:all\()?test\b[^\n]*\n(?:#[^\n]*\n)*(?:pub\S* )?mod \w+ \{$.*^\}$")
+/// Whether a new file of tests can change what the others see, by being loaded with them.
+pub fn reaches_other_tests(text: &str) -> bool {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"func (?:init|TestMain)\(|(?:^|[^.])setattr\(|sys\.modules|\.start\(\)|\b(\w+)(?:\.\w+)+ *= ")
             .expect("it is valid")
     });
-    // Code may follow, so it ends at the first brace in the margin that is not inside a raw string.
-    let whole = MODULE.find(source)?;
-    let mut ends = whole.as_str().match_indices("\n}").map(|(at, _)| at + 2);
-    let end =
-        ends.find(|&end| whole.as_str()[..end].matches("r#\"").count() <= whole.as_str()[..end].matches("\"#").count());
-    Some(whole.start()..whole.start() + end.unwrap_or(whole.len()))
-}
-
-/// Each test function, from its first attribute to the brace that closes it.
-fn inline_tests(source: &str) -> String {
-    let (mut tests, mut attributes, mut closing) = (String::new(), String::new(), None);
-    for line in source.lines() {
-        let text = line.trim_start();
-        if closing.is_none() && text.starts_with("#[") {
-            attributes += line;
-            attributes.push('\n');
-            continue;
-        }
-        if attributes.contains("test]") || attributes.contains("::test(") {
-            tests += &attributes;
-            closing = Some(format!("{}}}", &line[..line.len() - text.len()]));
-        }
-        let opens = !std::mem::take(&mut attributes).is_empty();
-        if let Some(brace) = &closing {
-            tests += line;
-            tests.push('\n');
-            closing = closing.clone().filter(|_| !(line.starts_with(brace) || opens && line.trim_end().ends_with('}')));
-        }
-    }
-    tests
+    PATTERN
+        .captures_iter(text)
+        .any(|found| found.get(1).is_none_or(|name| text.contains(&format!("import {}", name.as_str()))))
 }
 
 fn weakened_tests(old: &str, new: &str) -> Option<&'static str> {
@@ -202,7 +173,7 @@ fn skips_old_tests(added: &[&str]) -> bool {
 }
 
 /// Without what a formatter changes.
-fn essence(text: &str) -> String {
+pub fn essence(text: &str) -> String {
     text.chars().filter(|letter| !letter.is_whitespace() && !matches!(letter, '"' | '\'' | ',' | ';')).collect()
 }
 
@@ -255,19 +226,6 @@ mod tests {
         for (path, before, after) in cases {
             assert!(flagged(path, before, after.as_deref()), "{path}: {after:?}");
         }
-    }
-
-    #[test]
-    fn rust_s_old_tests_are_put_beside_its_new_code() {
-        let file = |code: u8, tests: &str| {
-            format!("fn f() -> u8 {{ {code} }}\n#[cfg(test)]\nmod tests {{\n{tests}}}\nfn g() {{\n}}\n")
-        };
-        let test =
-            |name, wanted| format!("    #[test]\n    fn {name}() {{\n        assert_eq!(f(), {wanted});\n    }}\n");
-        let old = file(1, &test("a", 2));
-        assert!(!inline_tests_changed(&old, &file(2, &(test("a", 2) + &test("b", 2)))));
-        assert!(inline_tests_changed(&old, &file(3, &test("a", 3))));
-        assert_eq!(with_old_tests(&old, &file(3, &test("a", 3))), Some(file(3, &test("a", 2))));
     }
 
     #[test]

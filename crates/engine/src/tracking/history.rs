@@ -11,6 +11,8 @@ pub struct History {
     existed: bool,
     at: SystemTime,
     references: Vec<(String, String)>,
+    /// Files with staged content that is nowhere else, and its hash.
+    staged: Vec<(String, String)>,
     /// From the times that the run was at work before.
     doubts: Vec<String>,
 }
@@ -26,6 +28,7 @@ impl History {
             existed: workspace.join(".git").exists(),
             at: SystemTime::now(),
             references: shiftboss_store::git_references(workspace),
+            staged: shiftboss_store::only_staged(workspace),
             doubts: journal.note::<Self>().ok().flatten().map(|earlier| earlier.doubts).unwrap_or_default(),
         };
         journal.keep(&history);
@@ -41,6 +44,11 @@ impl History {
         let lost = shiftboss_store::lost_references(workspace, &self.references).into_iter();
         self.doubts
             .extend(lost.map(|(name, object)| format!("{name} was at {object}, to which nothing leads any more")));
+        let unstaged = shiftboss_store::lost_from_index(workspace, &self.staged).into_iter();
+        self.doubts.extend(
+            unstaged
+                .map(|(path, hash)| format!("what was staged of {path} was replaced; `git show {hash:.12}` has it")),
+        );
         let planted = shiftboss_store::new_repositories(workspace, self.existed, self.at).into_iter();
         self.doubts.extend(planted.map(|path| {
             format!("{} is a new repository, whose hooks and settings your git would obey", path.display())

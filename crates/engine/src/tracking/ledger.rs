@@ -30,7 +30,8 @@ pub struct Marks {
     pub committed: Anchor,
     pub last: Checkpoint,
     pub undone: bool,
-    pub user_changed_tests: bool,
+    /// The files when the run began, without what the user has changed since.
+    pub first: Tree,
     /// Files that the checks write whatever the agent does.
     volatile: BTreeSet<String>,
 }
@@ -72,6 +73,7 @@ impl Marks {
         [self.base.checkpoint, self.start.checkpoint, self.committed.checkpoint, self.last]
             .into_iter()
             .flat_map(|checkpoint| [checkpoint.work, checkpoint.ignored])
+            .chain([self.first])
     }
 }
 
@@ -89,9 +91,9 @@ impl Ledger {
                 base,
                 start,
                 committed,
+                first: last.work.clone(),
                 last,
                 undone: false,
-                user_changed_tests: false,
                 volatile: BTreeSet::new(),
             };
             let mut ledger = Self { checkpointer, marks, journal, kept_memory: Memory::default() };
@@ -133,15 +135,16 @@ impl Ledger {
             (self.checkpointer.checkpoints().clone(), &self.journal.run, self.marks.clone());
         let mut work = checkpoints.changes(&marks.last.work, &now.work)?;
         let mut changed_before = Vec::new();
+        let is_by_product = |change: &Change| {
+            activity.checking == Some(Checking::Work)
+                && change.kind == ChangeKind::Added
+                && !is_guarded(&change.path)
+                && role(&change.path, &[]) != Some(Role::Runner)
+        };
         if activity.checking == Some(Checking::Work) && !work.is_empty() {
-            let is_by_product = |change: &mut Change| {
-                change.kind == ChangeKind::Added
-                    && !is_guarded(&change.path)
-                    && role(&change.path, &[]) != Some(Role::Runner)
-            };
-            now.work = self
-                .checkpointer
-                .leave_out(&work.extract_if(.., is_by_product).map(|change| change.path).collect::<Vec<_>>())?;
+            now.work = self.checkpointer.leave_out(
+                &work.extract_if(.., |change| is_by_product(change)).map(|change| change.path).collect::<Vec<_>>(),
+            )?;
             changed_before = marks.work(&checkpoints)?;
         }
         let by_time = activity.authors(&run.workspace);
@@ -161,7 +164,7 @@ impl Ledger {
             work.iter().filter(|change| author(change) == Author::Both).map(Change::name).collect();
         let (theirs, own): (Vec<_>, Vec<_>) = work.into_iter().partition(|change| author(change) == Author::User);
         let mut ignored = checkpoints.changes(&marks.last.ignored, &now.ignored)?;
-        ignored.retain(|change| author(change) != Author::Run);
+        ignored.retain(|change| author(change) != Author::Run || is_by_product(change));
 
         let mut carried: Option<(Checkpoint, Checkpoint, Vec<String>)> = None;
         for anchor in [&mut marks.base, &mut marks.committed, &mut marks.start] {
@@ -178,11 +181,12 @@ impl Ledger {
             anchor.checkpoint = moved.clone();
             anchor.contested.extend(conflicts.iter().chain(&contested).cloned());
         }
+        if activity.checking.is_some() {
+            marks.first = self.checkpointer.graft(&marks.first, &theirs)?;
+        }
         if activity.checking == Some(Checking::Baseline) {
             marks.volatile.extend(theirs.iter().map(Change::name));
         }
-        marks.user_changed_tests |=
-            activity.checking.is_none() && theirs.iter().any(|change| role(&change.path, &[]).is_some());
         self.marks = Marks { last: now, ..marks };
         Ok(own)
     }
