@@ -83,7 +83,7 @@ pub enum Role {
 pub fn is_named_as_test(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let stem = name.split('.').next().unwrap_or_default();
-    matches!(stem, "test" | "tests")
+    matches!(stem, "test" | "tests") && shiftboss_index::is_source(&name)
         || stem.starts_with("test_")
         || ["_test", "_spec", "Test", "Tests"].iter().any(|ending| stem.ends_with(ending))
         || name.contains(".test.")
