@@ -42,6 +42,9 @@ pub enum Command {
     Run {
         /// What to do. Read from stdin when omitted or `-`
         task: Option<String>,
+        /// Give it to all the providers at once, each in a worktree, and keep the first work that is verified
+        #[arg(long, conflicts_with_all = ["read_only", "plan"])]
+        race: bool,
         #[command(flatten)]
         how: RunArgs,
     },
@@ -101,6 +104,8 @@ pub enum Command {
     },
     /// Take back a run's changes; again, to get them back
     Undo(RunName),
+    /// Show how often work is verified and what that costs, by provider and label
+    Stats,
     /// Report and free the disk that runs use. Work that has not been applied stays
     Gc {
         /// Forget the runs that are older than this
@@ -127,7 +132,23 @@ pub enum Command {
         timeout: Option<std::time::Duration>,
     },
     /// Try the sandbox back ends and the providers, and say how to fix what does not work
-    Doctor,
+    Doctor {
+        /// Drive each installed vendor's CLI against a scripted model, and check that it is under control
+        #[arg(long)]
+        conformance: bool,
+        /// Only these
+        #[arg(long, value_name = "NAME[,NAME...]", value_delimiter = ',')]
+        provider: Vec<String>,
+        /// Forget which providers are out of quota
+        #[arg(long)]
+        end_cool_downs: bool,
+    },
+    /// Write a short configuration from the providers that are set up here
+    Init {
+        /// Print it instead
+        #[arg(long)]
+        print: bool,
+    },
     /// Let this project's .shiftboss/config.yaml, as it is now, loosen your settings
     Trust,
     /// Check the configuration, or print its schema

@@ -19,7 +19,7 @@ use crate::cli::Cli;
 use crate::failure::Failure;
 
 fn main() -> ExitCode {
-    shiftboss_sandbox::run_if_init();
+    shiftboss_sandbox::run_if_inside();
     let cli = Cli::parse();
     let scrubber = Scrubber::default();
     logging::start(cli.options.verbose, &scrubber);

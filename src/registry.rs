@@ -1,16 +1,19 @@
 //! The one place that names the providers.
 
-use shiftboss_copilot::Copilot;
 use shiftboss_core::{Provider, ProviderError, ProviderSettings, ProviderType};
-use shiftboss_native::Native;
 
 pub fn provider(settings: &ProviderSettings) -> Result<Box<dyn Provider>, ProviderError> {
-    match settings.kind {
-        ProviderType::Native => Ok(Box::new(Native::new(settings.clone()))),
-        ProviderType::Copilot => Ok(Box::new(Copilot::new(settings.clone()))),
-        kind => Err(ProviderError::NotInstalled {
-            cause: format!("this version of shiftboss has no `{kind}` adapter"),
-            fix: "use a provider of type `native` or `copilot`".into(),
-        }),
-    }
+    let settings = settings.clone();
+    Ok(match settings.kind {
+        ProviderType::Native => Box::new(shiftboss_native::Native::new(settings)),
+        ProviderType::Copilot => Box::new(shiftboss_copilot::Copilot::new(settings)),
+        ProviderType::Claude => Box::new(shiftboss_claude::Claude(settings)),
+        ProviderType::Codex => Box::new(shiftboss_codex::Codex(settings)),
+        ProviderType::Gemini | ProviderType::Opencode | ProviderType::Acp => Box::new(shiftboss_acp::Acp(settings)),
+        ProviderType::Command => Box::new(shiftboss_command::Command(settings)),
+        ProviderType::Remote => {
+            let cause = "this version of shiftboss has no `remote` adapter".into();
+            return Err(ProviderError::NotInstalled { cause, fix: "use a provider of another type".into() });
+        }
+    })
 }

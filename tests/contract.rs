@@ -35,8 +35,12 @@ fn the_model_gets_our_tools_and_no_others(agent: Agent) {
     let rig = Rig::new(agent, [done()]);
     rig.run(&[]);
     let request = &rig.requests()[0];
-    let mut names: Vec<&str> =
-        request.tool_names().into_iter().map(|name| if name == "bash" { "run_command" } else { name }).collect();
+    let plain = |name| match name {
+        "bash" | "shell" => "run_command",
+        "patch_files" => "apply_patch",
+        _ => name.rsplit("shiftboss_").next().unwrap(),
+    };
+    let mut names: Vec<&str> = request.tool_names().into_iter().map(plain).collect();
     names.sort_unstable();
     let expected = "apply_patch edit_file find_definition find_references grep list_files outline poll_command read_file read_log \
                     repo_map run_command run_tests search stop_command write_file";
@@ -227,6 +231,7 @@ fn each_limit_stops_the_run(agent: Agent) {
         ("{turns: 3}", Step::command("true"), "3 turns", 3),
         ("{turns: 2}", Step::call("no_such_tool", json!({})), "2 turns", 2),
         ("{usd: 0.004}", write("new", "x"), "$0.004", 2),
+        ("{tokens: 1500}", Step::command("true"), "1500 tokens", 2),
         ("{time: 3s}", Step::Stall, "3s", 0),
     ];
     for (limits, step, reason, requests) in cases {
@@ -235,7 +240,7 @@ fn each_limit_stops_the_run(agent: Agent) {
         let outcome = rig.run(&[]);
         assert_contains(&outcome.explained("limit"), reason);
         // A vendor's CLI answers a call to an unknown tool itself, so there one more request can slip out.
-        assert!((requests..=requests + 1).contains(&outcome.events("usage").len()), "{outcome:?}");
+        assert!((requests..=requests + 1).contains(&(outcome.ended("limit")["usage"]["requests"].as_u64().unwrap() as usize)), "{outcome:?}");
     }
 }
 
@@ -250,6 +255,14 @@ fn a_rate_limit_that_lasts_is_unavailable(agent: Agent) {
     let outcome = rig.run(&[]);
     outcome.ended("unavailable");
     assert!(outcome.events("turn_started").len() == 1 && rig.requests().len() <= 6, "{}", rig.requests().len());
+}
+
+fn a_long_wait_is_out_of_quota_now_and_for_the_next_run(agent: Agent) {
+    let rig = Rig::new(agent, [Step::Fail { status: 429, retry_after: Some(9999) }]);
+    assert_contains(&rig.run(&[]).explained("unavailable"), "try again after");
+    let asked = rig.requests().len();
+    assert_contains(&rig.run(&[]).explained("unavailable"), "it is cooling down");
+    assert_eq!(rig.requests().len(), asked);
 }
 
 fn a_repeated_call_is_warned_of_and_then_ends_the_run(agent: Agent) {
@@ -296,6 +309,7 @@ macro_rules! contract {
             a_chat_remembers_and_checks_only_what_changes
             a_server_error_is_retried_and_a_cut_call_never_runs
             a_rate_limit_that_lasts_is_unavailable
+            a_long_wait_is_out_of_quota_now_and_for_the_next_run
         );
     };
     ($name:ident, $agent:expr, $($test:ident)+) => {
@@ -311,4 +325,12 @@ contract!(native_anthropic, Agent::NativeAnthropic);
 contract!(native_responses, Agent::NativeResponses);
 contract!(native_gemini, Agent::NativeGemini);
 #[cfg(feature = "full-suite")]
-contract!(copilot, Agent::Copilot);
+mod vendors {
+    use super::*;
+
+    contract!(copilot, Agent::Copilot);
+    contract!(claude, Agent::Claude);
+    contract!(codex, Agent::Codex);
+    contract!(gemini, Agent::Gemini);
+    contract!(opencode, Agent::OpenCode);
+}

@@ -82,7 +82,7 @@ fn a_crash_junk_or_another_protocol_is_a_clear_failure() {
     let cases = [
         ("crash-at-start", "stopped unexpectedly (exit code 70): fake-cli: out of cheese"),
         ("crash", "stopped unexpectedly (exit code 70): fake-cli: out of cheese"),
-        ("junk", "sent `A new version is available!` where a JSON-RPC message was due"),
+        ("junk", "sent `A new version is available!` where a message was due"),
         ("future-protocol", "speaks protocol 99 and shiftboss needs protocol version 3: upgrade shiftboss"),
     ];
     for (mode, reason) in cases {

@@ -10,7 +10,7 @@ use crate::support::{Agent, Outcome, Rig, assert_contains, done, fix, installed}
 
 fn signed_out(script: &[Step]) -> (Rig, GitHub) {
     let mut rig = Rig::native(script);
-    rig.set("providers", &format!("{{copilot: {{binary: {:?}}}}}", rig.real_copilot()));
+    rig.set("providers", &format!("{{copilot: {{binary: {:?}}}}}", rig.launcher("copilot")));
     let github = GitHub::serve(&mut rig);
     (rig, github)
 }
@@ -22,7 +22,7 @@ fn login_script(rig: &Rig, token: &str) -> String {
 }
 
 fn native_binary(rig: &Rig) -> std::path::PathBuf {
-    let packages = rig.real_copilot().parent().unwrap().with_file_name("@github");
+    let packages = rig.launcher("copilot").parent().unwrap().with_file_name("@github");
     fs::read_dir(packages)
         .unwrap()
         .flatten()

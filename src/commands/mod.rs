@@ -1,9 +1,11 @@
 //! One module for each group of commands. Each returns the exit code.
 
 mod chat;
+mod conformance;
 mod demo;
 mod doctor;
 mod exec;
+mod init;
 mod lookup;
 mod results;
 mod run;
@@ -32,7 +34,7 @@ pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Out
         return Ok(crate::failure::BAD_USAGE);
     };
     match command {
-        Command::Run { task, how } => run::run(&here()?, task, how).await,
+        Command::Run { task, race, how } => run::run(&here()?, task, race, how).await,
         Command::Chat { message, how } => chat::chat(&here()?, message, how).await,
         Command::Continue { run, message, terms } => run::resume(&here()?, &run.run, message, terms).await,
         Command::Demo { provider, model } => demo::demo(&options, scrubber, provider, model).await,
@@ -47,7 +49,10 @@ pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Out
         Command::Mcp => lookup::mcp(&here()?).await,
         Command::Policy(PolicyCommand::Check { command }) => settings::policy_check(&here()?, &command),
         Command::Exec { argv, timeout } => exec::exec(&here()?, argv, timeout).await,
-        Command::Doctor => doctor::doctor(&here()?).await,
+        Command::Doctor { conformance: true, provider, .. } => conformance::conformance(&here()?, &provider).await,
+        Command::Doctor { provider, end_cool_downs, .. } => doctor::doctor(&here()?, &provider, end_cool_downs).await,
+        Command::Init { print } => init::init(&here()?, print).await,
+        Command::Stats => results::stats(&here()?),
         Command::Trust => settings::trust(&here()?),
         Command::Config(ConfigCommand::Check) => settings::config_check(&here()?),
         Command::Config(ConfigCommand::Schema) => Ok(settings::config_schema(options.json)),

@@ -1,4 +1,4 @@
-//! `list`, `show` and `diff`.
+//! `list`, `show`, `diff` and `stats`.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -8,7 +8,7 @@ use shiftboss_store::{Run, Store};
 use super::Outcome;
 use crate::render::explanation::{Standing, explanation};
 use crate::render::progress::Progress;
-use crate::render::{style, summary};
+use crate::render::{style, summary, tables};
 use crate::surroundings::Surroundings;
 
 pub fn list(here: &Surroundings, limit: Option<u32>) -> Outcome {
@@ -77,6 +77,18 @@ pub fn diff(here: &Surroundings, name: &str) -> Outcome {
     } else {
         // Byte for byte, for `git apply`.
         let _ = io::stdout().write_all(&patch);
+    }
+    Ok(0)
+}
+
+pub fn stats(here: &Surroundings) -> Outcome {
+    let all = shiftboss_engine::stats(&here.dirs)?;
+    if here.json {
+        all.iter().for_each(style::print_json);
+    } else if all.is_empty() {
+        style::say("No run has been answered by a model yet.\n");
+    } else {
+        style::print(tables::stats(&all));
     }
     Ok(0)
 }

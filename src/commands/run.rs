@@ -16,9 +16,9 @@ use crate::render::style;
 use crate::signals;
 use crate::surroundings::{Surroundings, text_argument};
 
-pub async fn run(here: &Surroundings, text: Option<String>, how: RunArgs) -> Outcome {
+pub async fn run(here: &Surroundings, text: Option<String>, race: bool, how: RunArgs) -> Outcome {
     let (engine, task) = prepare(here, how)?;
-    follow(engine, Task { text: text_argument(text.as_deref().unwrap_or("-"), "task")?, ..task }, here.json).await
+    follow(engine, Task { text: text_argument(text.as_deref().unwrap_or("-"), "task")?, ..task }, race, here.json).await
 }
 
 pub async fn resume(here: &Surroundings, name: &str, message: Option<String>, terms: Terms) -> Outcome {
@@ -68,10 +68,12 @@ fn sequel(Terms { provider: providers, model, verify, tests_may_change, commit }
 }
 
 /// Runs a task in front of the user, and returns the exit code of its status.
-pub async fn follow(engine: Engine, task: Task, json: bool) -> Outcome {
+pub async fn follow(engine: Engine, task: Task, race: bool, json: bool) -> Outcome {
     let (audience, cancel) = (audience(&engine, json), CancellationToken::new());
     let _listening = signals::cancel_on_any(&cancel)?;
-    Ok(Arc::new(engine).run(task, audience, &cancel).await?.exit_code())
+    let engine = Arc::new(engine);
+    let status = if race { engine.race(task, audience, &cancel).await? } else { engine.run(task, audience, &cancel).await? };
+    Ok(status.exit_code())
 }
 
 pub fn audience(engine: &Engine, json: bool) -> Audience {

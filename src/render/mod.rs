@@ -7,3 +7,4 @@ pub mod progress;
 pub mod screen;
 pub mod style;
 pub mod summary;
+pub mod tables;

@@ -104,6 +104,7 @@ fn stateless(event: &Event) -> String {
         Event::CheckFinished(report) => {
             format!("{}  {}\n{}", tail(&report.output, FAILURE_LINES), outcome(report), test_changes(report, "  "))
         }
+        Event::Race { entrants } => format!("\n{}", super::tables::race(entrants)),
         Event::Notice { text } => labelled(NOTE, "note:", text),
         Event::Answered { status: Status::Unchanged, hint: None, .. } => String::new(),
         Event::Answered { status, reason, hint, .. } => summary::verdict(*status, reason, hint.as_deref()),

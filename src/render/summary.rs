@@ -25,7 +25,7 @@ pub fn footer(result: &RunResult) -> String {
             .then(|| format!("existing tests changed: {}", listed(&result.tests_changed, MOST_LISTED))),
     );
     lines.extend(result.commit.as_ref().map(|commit| format!("committed: {commit:.12}{}", on_branch(result))));
-    lines.extend(next(result, false).map(|commands| format!("next: {commands}")));
+    lines.extend(next(result, result.applied).map(|commands| format!("next: {commands}")));
     indented(FAINT, &lines.join("\n"), "")
 }
 

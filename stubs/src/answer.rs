@@ -8,8 +8,8 @@ use crate::{Call, Request, Step, Twist};
 
 pub const OUTPUT_TOKENS: usize = 50;
 const ARGUMENT_PIECE_BYTES: usize = 24;
-/// The shell tools of Copilot, Claude Code and Codex, and what each calls the command line.
-const SHELL_TOOLS: [(&str, &str); 3] = [("bash", "command"), ("Bash", "command"), ("exec_command", "cmd")];
+/// The shell tools of Copilot, Claude Code, Codex and Gemini, and what each calls the command line.
+const SHELL_TOOLS: [(&str, &str); 5] = [("bash", "command"), ("Bash", "command"), ("shell", "command"), ("exec_command", "cmd"), ("run_shell_command", "command")];
 
 #[derive(Default)]
 pub struct Manner<'a> {
@@ -90,14 +90,17 @@ fn halves(text: &str) -> Vec<&str> {
 }
 
 impl<'a> SpelledCall<'a> {
-    pub fn new(call: &'a Call, id: String, request: &Request) -> Self {
-        let offered = if call.name == "run_command" { request.tool_names() } else { Vec::new() };
-        let shell = SHELL_TOOLS.into_iter().find(|(name, _)| offered.contains(name));
+    pub fn new(call: &'a Call, id: String, request: &'a Request) -> Self {
+        let offered = request.tool_names();
+        let shell = SHELL_TOOLS.into_iter().find(|(name, _)| call.name == "run_command" && offered.contains(name));
+        // An agent puts its MCP server's name before a tool's.
+        let is_ours = |name: &&str| name.ends_with(&format!("shiftboss_{}", call.name)) || (call.name.as_str(), *name) == ("apply_patch", "patch_files");
+        let ours = offered.into_iter().find(is_ours).unwrap_or(&call.name);
         let arguments = match (&call.arguments, shell) {
             (Value::String(malformed), _) => malformed.clone(),
             (arguments, Some((_, key))) if key != "command" => json!({key: arguments["command"]}).to_string(),
             (arguments, _) => arguments.to_string(),
         };
-        Self { id, name: shell.map_or(&call.name, |(name, _)| name), arguments }
+        Self { id, name: shell.map_or(ours, |(name, _)| name), arguments }
     }
 }

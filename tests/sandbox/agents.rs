@@ -39,7 +39,7 @@ mod real {
     fn the_real_cli_has_the_token_and_its_commands_have_the_files(case: Case) {
         let mut rig = case.scripted(Agent::NativeChat, [Step::command("sh look.sh"), fix(), done()]);
         rig.write("look.sh", "cat /proc/[0-9]*/environ 2>/dev/null | grep -ca 'gho_mad[e]'; cat answer.txt\n");
-        let providers = format!("{{copilot: {{binary: {:?}}}}}", rig.real_copilot());
+        let providers = format!("{{copilot: {{binary: {:?}}}}}", rig.launcher("copilot"));
         rig.set("providers", &providers);
         let github = GitHub::serve(&mut rig);
         rig.export("GH_TOKEN", "gho_made_up_token");

@@ -44,7 +44,6 @@ pub fn fake_cli() -> PathBuf {
 }
 
 /// Something that `scripts/test` installs.
-#[cfg(feature = "full-suite")]
 pub fn installed(path: &str) -> PathBuf {
     let path = PathBuf::from(env!("CARGO_MANIFEST_DIR")).join("target/test-tools").join(path);
     assert!(path.exists(), "{} is missing: run scripts/test", path.display());

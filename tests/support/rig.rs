@@ -15,14 +15,18 @@ use super::Outcome;
 pub const KEY: &str = "sk-made-up-0123456789abcdef";
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "full-suite"), expect(dead_code))]
 pub enum Agent {
     NativeChat,
     NativeAnthropic,
     NativeResponses,
     NativeGemini,
-    /// The real CLI, in own-model mode.
-    #[cfg(feature = "full-suite")]
+    /// The vendors' real programs, on the scripted model. They need `full-suite`.
     Copilot,
+    Claude,
+    Codex,
+    Gemini,
+    OpenCode,
 }
 
 pub const FORMATS: [Agent; 4] =
@@ -92,8 +96,8 @@ impl Rig {
             Agent::NativeAnthropic => format!("type: native, api: anthropic, base_url: '{url}'"),
             Agent::NativeResponses => format!("type: native, api: openai-responses, base_url: '{url}/v1'"),
             Agent::NativeGemini => format!("type: native, api: gemini, base_url: '{url}'"),
-            #[cfg(feature = "full-suite")]
-            Agent::Copilot => format!("type: copilot, base_url: '{url}/v1', binary: {:?}", self.real_copilot()),
+            Agent::Copilot | Agent::Codex | Agent::OpenCode => format!("{}, base_url: '{url}/v1'", self.vendor(agent)),
+            Agent::Claude | Agent::Gemini => format!("{}, base_url: '{url}'", self.vendor(agent)),
         };
         format!("{{{particular}, model: gpt-4.1, api_key_env: MODEL_KEY}}")
     }
@@ -103,13 +107,18 @@ impl Rig {
         self.set("providers", &format!("{{agent: {}, {keys}}}}}", self.provider_entry(agent).trim_end_matches('}')));
     }
 
-    /// npm's launcher. All rigs share one cache, so that the CLI unpacks itself once.
-    #[cfg(feature = "full-suite")]
-    pub fn real_copilot(&self) -> PathBuf {
+    /// Its `type` and `binary`.
+    pub fn vendor(&self, agent: Agent) -> String {
+        let name = format!("{agent:?}").to_lowercase();
+        format!("type: {name}, binary: {:?}", self.launcher(&name))
+    }
+
+    /// As npm installs it. All rigs share one cache, so that a CLI unpacks itself once.
+    pub fn launcher(&self, name: &str) -> PathBuf {
         let cache = self.home.join(".cache/shiftboss");
         fs::create_dir_all(&cache).unwrap();
         let _ = std::os::unix::fs::symlink(super::installed("agent-cache"), cache.join("agents"));
-        super::installed("node_modules/.bin/copilot")
+        super::installed(&format!("node_modules/.bin/{name}"))
     }
 
     /// Sets one top-level key of the user's configuration. An empty value removes it.

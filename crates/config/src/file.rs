@@ -7,7 +7,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_saphyr::Spanned;
-use shiftboss_core::{Api, Backend, HostPattern, ProviderType};
+use shiftboss_core::{Api, Backend, HostPattern, Level, ProviderType};
 use url::Url;
 
 use crate::values::{Dollars, Entries, List, ListOr, Optional, Variable};
@@ -66,11 +66,13 @@ pub struct ProviderEntry {
     pub env: ListOr<Variable, Entries<Optional<String>>>,
     /// More hosts that the program may reach.
     pub hosts: List<HostPattern>,
+    /// More paths that the program may read, such as its own settings.
+    pub read: List<String>,
     /// How many tokens of the model's window to use. Default: its published window up to 200000, or else 128000.
     pub context_window: Optional<NonZeroU32>,
     /// Native only: the longest answer, in tokens. Default: the server's, or 32000 for Anthropic.
     pub max_output_tokens: Optional<NonZeroU32>,
-    /// Native only: how hard the model thinks, in its vendor's word, such as low or high. Default: the vendor's.
+    /// For native, claude and codex: how hard the model thinks, in its vendor's word, such as low or high. Default: the vendor's.
     pub effort: Optional<String>,
     /// Native only: false asks the model for SEARCH/REPLACE blocks instead of tool calls. Default: true.
     pub tool_calling: Optional<bool>,
@@ -123,6 +125,8 @@ pub struct RouteEntry {
     pub when: Option<WhenEntry>,
     /// Providers in order of preference. Nothing outside the list is tried.
     pub r#use: List<String>,
+    /// Pass over those that give shiftboss less control than this. Default: sandbox_only.
+    pub level: Optional<Level>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -207,6 +211,8 @@ pub struct LimitsEntry {
     pub time: Optional<Duration>,
     /// Model requests. Default: 200.
     pub turns: Optional<NonZeroU32>,
+    /// Tokens sent and received, cached ones included. Default: no limit.
+    pub tokens: Optional<NonZeroU32>,
     /// US dollars, where the model's price is known. Default: 10.
     pub usd: Optional<Dollars>,
 }

@@ -199,6 +199,7 @@ fn apply_verify(config: &mut Config, entry: &VerifyEntry) -> Result<(), ConfigEr
 
 fn apply_limits(config: &mut Config, entry: &LimitsEntry) -> Result<(), ConfigError> {
     entry.turns.assign(&mut config.limits.turns)?;
+    config.limits.tokens = entry.tokens.get()?.map_or(config.limits.tokens, |tokens| tokens.get().into());
     entry.usd.assign(&mut config.limits.usd)?;
     assign_time_limit(&entry.time, &mut config.limits.time)
 }
@@ -228,6 +229,7 @@ fn undo_loosening(config: &mut Config, before: Config, file: &File) {
     config.policy.unattended = config.policy.unattended.max(wanted.policy.unattended);
     config.limits.time = config.limits.time.min(wanted.limits.time);
     config.limits.turns = config.limits.turns.min(wanted.limits.turns);
+    config.limits.tokens = config.limits.tokens.min(wanted.limits.tokens);
     config.limits.usd = config.limits.usd.min(wanted.limits.usd);
     config.verify = wanted.verify;
     config.background = wanted.background;

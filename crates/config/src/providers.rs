@@ -96,7 +96,12 @@ pub fn apply(
     }
     settings.args.extend(entry.args.get()?);
     settings.hosts.extend(entry.hosts.get()?);
+    settings.read.extend(entry.read.get()?.iter().map(|path| Source::path(path, base, home)));
     settings.env.extend(variables(&entry.env)?);
+    if settings.binary.is_none() && matches!(settings.kind, ProviderType::Acp | ProviderType::Command) {
+        let cause = format!("the provider `{}` names no program", settings.name);
+        return Err(ConfigError::at(key.line, cause).with_hint("add `binary:`, and its arguments as `args:`"));
+    }
     providers.push(provider);
     Ok(())
 }

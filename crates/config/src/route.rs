@@ -5,6 +5,7 @@ use std::path::Path;
 
 use globset::{GlobBuilder, GlobMatcher};
 use regex::Regex;
+use shiftboss_core::Level;
 
 use crate::error::unknown;
 use crate::file::{RouteEntry, WhenEntry};
@@ -20,6 +21,7 @@ pub(crate) struct Route {
     tasks: Vec<Regex>,
     languages: Vec<&'static str>,
     providers: Vec<String>,
+    level: Option<Level>,
     line: u64,
 }
 
@@ -40,6 +42,10 @@ pub struct Choice {
     pub reason: String,
     /// Nobody named these, so one that is not set up is no news.
     pub automatic: bool,
+    /// The user put them in this order, so one may take over what another did not manage.
+    pub is_ranked: bool,
+    /// The least that a provider must offer.
+    pub level: Option<Level>,
 }
 
 impl Config {
@@ -51,12 +57,12 @@ impl Config {
                 && holds(&route.tasks, |task| task.is_match(request.task))
                 && holds(&route.languages, |wanted| *language == Some(wanted))
         };
-        let (names, reason) = if !request.providers.is_empty() {
-            (request.providers, "named with --provider".to_owned())
+        let (names, reason, level) = if !request.providers.is_empty() {
+            (request.providers, "named with --provider".to_owned(), None)
         } else if let Some(route) = self.routes.iter().find(matches) {
-            (&route.providers[..], format!("the route on line {}", route.line))
+            (&route.providers[..], format!("the route on line {}", route.line), route.level)
         } else if !self.default_providers.is_empty() {
-            (&self.default_providers[..], "the configured provider".to_owned())
+            (&self.default_providers[..], "the configured provider".to_owned(), None)
         } else {
             // Someone who set up only a local model does not expect the code to go elsewhere when it is down.
             let any_configured = self.providers.iter().any(|provider| provider.configured);
@@ -65,10 +71,11 @@ impl Config {
                 providers: providers.cloned().collect(),
                 reason: "the first usable one".into(),
                 automatic: !any_configured,
+ is_ranked: false, level: None,
             });
         };
         let providers = names.iter().map(|name| self.provider(name).cloned()).collect::<Result<_, _>>()?;
-        Ok(Choice { providers, reason, automatic: false })
+        Ok(Choice { providers, reason, automatic: false, is_ranked: true, level })
     }
 
     pub fn provider(&self, name: &str) -> Result<&Provider, ConfigError> {
@@ -120,6 +127,7 @@ impl Route {
             tasks: when.task.get()?,
             languages: when.language.0.iter().map(language).collect::<Result<_, _>>()?,
             providers,
+            level: entry.level.get()?,
             line,
         })
     }

@@ -131,12 +131,13 @@ impl Default for VerifySettings {
 pub struct Limits {
     pub time: Duration,
     pub turns: u32,
+    pub tokens: u64,
     pub usd: f64,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { time: Duration::from_secs(3600), turns: 200, usd: 10.0 }
+        Self { time: Duration::from_secs(3600), turns: 200, tokens: u64::MAX, usd: 10.0 }
     }
 }
 

@@ -102,7 +102,7 @@ fn values_are_read_as_people_write_them() {
     assert_eq!(config.sandbox.read, [machine.dirs.home.join("data")]);
     assert_eq!(config.sandbox.write, [machine.dirs.config.join("out")]);
     assert_eq!((config.verify.run, config.policy.deny), (vec!["make check".to_owned()], vec!["rm *".to_owned()]));
-    assert_eq!(config.limits, Limits { time: Duration::from_secs(5400), turns: 200, usd: 2.5 });
+    assert_eq!(config.limits, Limits { tokens: u64::MAX, time: Duration::from_secs(5400), turns: 200, usd: 2.5 });
     assert_eq!((config.background.grace.as_millis(), config.background.wait.as_secs()), (500, 90));
 }
 

@@ -9,7 +9,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
 use serde_saphyr::Spanned;
-use shiftboss_core::{Api, Backend, HostPattern, ProviderType};
+use shiftboss_core::{Api, Backend, HostPattern, Level, ProviderType};
 use strum::VariantNames;
 use url::Url;
 
@@ -262,7 +262,7 @@ macro_rules! readable_words {
 
 readable_words!(
     ProviderType: "provider type", Api: "api", Backend: "sandbox back end", OnQuota: "on_quota value",
-    Unattended: "unattended mode"
+    Unattended: "unattended mode", Level: "level"
 );
 
 impl Readable for String {

@@ -17,7 +17,7 @@ pub enum Event {
         task: String,
         sandbox: String,
     },
-    /// A provider on the route could not serve.
+    /// A provider on the route could not serve, or did not get the checks to pass.
     ProviderSkipped {
         provider: String,
         reason: String,
@@ -87,7 +87,7 @@ pub enum Event {
         path: String,
         patch: String,
     },
-    /// One answered model request.
+    /// One answered model request, or all of a turn's if the agent tells no sooner.
     Usage {
         model: Option<String>,
         usage: Usage,
@@ -120,6 +120,10 @@ pub enum Event {
     },
     Notice {
         text: String,
+    },
+    /// How each of the runs of `--race` ended. Not journalled.
+    Race {
+        entrants: Vec<RunResult>,
     },
     /// Always last.
     Result(Box<RunResult>),

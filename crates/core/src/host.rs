@@ -4,13 +4,17 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::{Action, Event, HostPattern, ProviderError, Secret, ToolCall, ToolOutput, ToolSpec};
+use crate::{Action, Event, HostPattern, ProviderError, Secret, ToolCall, ToolOutput, ToolSpec, Usage};
 
 /// All that a provider can do to the world.
 #[async_trait]
 pub trait Host: Vault {
     /// Reports text, usage, notices and calls that are still being written. The host reports tool calls itself.
     fn emit(&self, event: Event);
+
+    /// What has been used since the last usage event, for an agent that tells exactly only later. It counts against the
+    /// limits until the next such event.
+    fn foresee(&self, model: Option<&str>, usage: Usage);
 
     /// The tools to offer the model. The list does not change during a session.
     fn tools(&self) -> &[ToolSpec];
@@ -60,12 +64,27 @@ pub struct Launch {
     pub home_files: Vec<(PathBuf, String)>,
     /// Its vendor's hosts, and those that the user named.
     pub hosts: Vec<HostPattern>,
+    /// A sign-in of the user's, in JSON: where in its home it gets a copy, and the file. Each follows the other, since
+    /// a refreshed token makes the old one worthless.
+    pub login: Option<(PathBuf, PathBuf)>,
+    /// It gets a [`Callback`].
+    pub calls_back: bool,
+    /// It gets what commands get too, the workspace included, and no `home_files`.
+    pub in_workspace: bool,
+}
+
+/// A way for a program in the sandbox to reach us, beside its stdin and stdout.
+pub struct Callback {
+    /// Started in the sandbox, it connects its own stdin and stdout to `listener`.
+    pub command: Vec<String>,
+    pub listener: tokio::net::UnixListener,
 }
 
 pub struct AgentProcess {
     pub stdin: Box<dyn AsyncWrite + Send + Unpin>,
     pub stdout: Box<dyn AsyncRead + Send + Unpin>,
     pub handle: Box<dyn ProcessHandle>,
+    pub callback: Option<Callback>,
 }
 
 #[async_trait]
@@ -75,6 +94,9 @@ pub trait ProcessHandle: Send + Sync {
 
     /// Gives the program a moment to exit by itself, then ends it and all that it started.
     async fn finish(self: Box<Self>) -> AgentExit;
+
+    /// The same without the moment, for a program that has nothing more to say.
+    async fn end(self: Box<Self>);
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]

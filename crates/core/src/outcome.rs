@@ -69,6 +69,8 @@ pub struct RunResult {
     pub accepted: bool,
     pub worktree: Option<String>,
     pub branch: Option<String>,
+    /// The worktree's work is in the checkout.
+    pub applied: bool,
     pub commit: Option<String>,
     /// The last round of checks.
     pub checks: Vec<CheckReport>,
@@ -139,6 +141,12 @@ pub struct Usage {
     pub output_tokens: u64,
     pub cache_read_tokens: u64,
     pub cache_write_tokens: u64,
+}
+
+impl Usage {
+    pub fn tokens(self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
 }
 
 impl AddAssign for Usage {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 
-use crate::{CancellationToken, Host, Past, ProviderError, Vault};
+use crate::{CancellationToken, Host, Launch, Past, ProviderError, Vault};
 
 /// Something that can decide an agent's next step: our own model loop, or a vendor's CLI.
 #[async_trait]
@@ -16,10 +16,14 @@ pub trait Provider: Send + Sync {
     /// The model used when a run names none. `None` leaves the choice to the vendor.
     fn default_model(&self) -> Option<&str>;
 
-    fn capabilities(&self) -> Capabilities;
+    fn level(&self) -> Level;
+
+    /// How its program is started, without a credential. `None` if it has none. A program inside `workspace` does not
+    /// count, since an agent could have put it there.
+    fn program(&self, workspace: &Path) -> Result<Option<Launch>, ProviderError>;
 
     /// Says whether it is installed and has a credential. Quick, and spends nothing: a credential that the vendor
-    /// will refuse still passes. A program inside `workspace` does not count, since an agent could have put it there.
+    /// will refuse still passes.
     async fn probe(&self, workspace: &Path, vault: &dyn Vault) -> Result<Probe, ProviderError>;
 
     async fn open(&self, spec: SessionSpec, host: Arc<dyn Host>) -> Result<Box<dyn Session>, ProviderError>;
@@ -77,16 +81,13 @@ impl fmt::Display for Prompt {
 pub enum TurnEnd {
     Done { answer: String },
     Cancelled,
+    /// Cancelled, but the agent did not stop, so the session is of no more use.
+    Abandoned,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Capabilities {
-    pub level: Level,
-    pub billing: Billing,
-}
-
-/// How much of what the agent does passes through shiftboss.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+/// How much of what the agent does passes through shiftboss. The strictest comes first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(strum::Display, strum::EnumString, strum::VariantNames)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Level {
@@ -94,11 +95,12 @@ pub enum Level {
     AllTools,
     /// It keeps some tools of its own, and asks the policy before using them.
     Asks,
-    /// Only the sandbox bounds it.
+    /// It works on the workspace itself, and only the sandbox bounds it. Its session lasts for one turn.
     SandboxOnly,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::Display)]
+#[strum(serialize_all = "snake_case")]
 pub enum Billing {
     /// A plan: tokens have no price that we could know.
     Subscription,
@@ -108,7 +110,7 @@ pub enum Billing {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Probe {
-    pub binary: Option<PathBuf>,
     /// Where the credential comes from, never its value.
     pub credential: String,
+    pub billing: Billing,
 }

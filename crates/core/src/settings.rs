@@ -26,6 +26,8 @@ pub struct ProviderSettings {
     /// Variables for the vendor's program. One without a value is copied from our environment.
     pub env: Vec<(String, Option<String>)>,
     pub hosts: Vec<HostPattern>,
+    /// More paths for its program to read.
+    pub read: Vec<PathBuf>,
 }
 
 impl ProviderSettings {
@@ -44,6 +46,7 @@ impl ProviderSettings {
             args: Vec::new(),
             env: Vec::new(),
             hosts: Vec::new(),
+            read: Vec::new(),
         }
     }
 }

@@ -31,7 +31,10 @@ struct Spent {
 #[derive(Default, Clone)]
 struct Message {
     requests: u32,
+    tokens: u64,
     known_cost: f64,
+    /// What the agent has used and not yet reported, and its price.
+    foreseen: (Usage, Option<f64>),
     time: Duration,
     /// The clock runs only while the agent has the turn.
     running_since: Option<Instant>,
@@ -46,13 +49,24 @@ pub struct Spending {
     pub usage: Usage,
     known_cost: f64,
     any_price_unknown: bool,
-    /// Requests, dollars and the agent's time, for the latest message.
-    message: (u32, f64, Duration),
+    /// Requests, tokens, dollars and the agent's time, for the latest message.
+    message: (u32, u64, f64, Duration),
     pub elapsed: Duration,
 }
 
 impl Note for Spending {
     const NAME: &str = "spending";
+}
+
+impl Spent {
+    fn add(&mut self, usage: Usage, cost: Option<f64>) {
+        self.usage += usage;
+        self.known_cost += cost.unwrap_or_default();
+        self.any_price_unknown |= cost.is_none();
+        self.message.requests = self.message.requests.saturating_add(usage.requests);
+        self.message.tokens = self.message.tokens.saturating_add(usage.tokens());
+        self.message.known_cost += cost.unwrap_or_default();
+    }
 }
 
 impl Spending {
@@ -67,13 +81,13 @@ impl Budget {
     }
 
     pub fn spending(&self) -> Spending {
-        let Spent { usage, known_cost, any_price_unknown, earlier, ref message } = *self.spent.borrow();
+        let Spent { usage, known_cost, any_price_unknown, earlier, message } = self.with_foreseen();
         let time = message.time + message.running_since.map_or(Duration::ZERO, |since| since.elapsed());
         Spending {
             usage,
             known_cost,
             any_price_unknown,
-            message: (message.requests, message.known_cost, time),
+            message: (message.requests, message.tokens, message.known_cost, time),
             elapsed: earlier + self.opened.elapsed(),
         }
     }
@@ -88,7 +102,7 @@ impl Budget {
             (spent.usage, spent.known_cost, spent.any_price_unknown, spent.earlier) =
                 (usage, known_cost, any_price_unknown, elapsed);
             if same_message {
-                (spent.message.requests, spent.message.known_cost, spent.message.time) = message;
+                (spent.message.requests, spent.message.tokens, spent.message.known_cost, spent.message.time) = message;
             }
         });
     }
@@ -114,22 +128,29 @@ impl Budget {
     }
 
     pub fn record(&self, usage: Usage, cost: Option<f64>) {
+        self.spent.send_modify(|spent| spent.message.foreseen = Default::default());
         // An agent that calls only tools which do not exist never asks for one of ours, so it is stopped here.
         self.may_go_on();
-        self.spent.send_modify(|spent| {
-            spent.usage += usage;
-            spent.known_cost += cost.unwrap_or_default();
-            spent.any_price_unknown |= cost.is_none();
-            spent.message.requests += usage.requests;
-            spent.message.known_cost += cost.unwrap_or_default();
-        });
+        self.spent.send_modify(|spent| spent.add(usage, cost));
+    }
+
+    /// It holds until the next [`Budget::record`]. Says whether it has more requests than what it replaces.
+    pub fn foresee(&self, usage: Usage, cost: Option<f64>) -> bool {
+        let is_new = usage.requests > self.spent.borrow().message.foreseen.0.requests;
+        if is_new {
+            self.may_go_on();
+        }
+        self.spent.send_modify(|spent| spent.message.foreseen = (usage, cost));
+        is_new
     }
 
     /// Whether another model request is within the limits. If not, the run is stopped.
     pub fn may_go_on(&self) -> bool {
-        let Message { requests, known_cost, .. } = self.spent.borrow().message;
+        let Message { requests, tokens, known_cost, .. } = self.with_foreseen().message;
         if requests >= self.limits.turns {
             self.reach(format!("the limit of {} turns was reached", self.limits.turns), "limits.turns");
+        } else if tokens >= self.limits.tokens {
+            self.reach(format!("the limit of {} tokens was reached", self.limits.tokens), "limits.tokens");
         } else if known_cost >= self.limits.usd {
             self.reach(format!("the limit of ${} was reached", self.limits.usd), "limits.usd");
         }
@@ -194,6 +215,14 @@ impl Budget {
                 _ = changes.changed() => {}
             }
         }
+    }
+
+    fn with_foreseen(&self) -> Spent {
+        let mut spent = self.spent.borrow().clone();
+        if let (usage @ Usage { requests: 1.., .. }, cost) = spent.message.foreseen {
+            spent.add(usage, cost);
+        }
+        spent
     }
 
     fn set_running(&self, running: bool) {

@@ -247,6 +247,7 @@ impl Conversation {
             doubts: scrutiny.doubts,
             tests_changed: scrutiny.tests_changed,
             accepted: false,
+            applied: false,
             worktree: run.task.worktree.then(|| run.engine.workspace.to_string_lossy().into_owned()),
             branch: run.branch.clone(),
             commit,

@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
-use shiftboss_core::{Backend, CancellationToken, Level, Probe, ProviderError, SandboxSettings};
-use shiftboss_sandbox::{Invocation, SandboxError};
+use shiftboss_config::Provider;
+use shiftboss_core::{AgentProcess, Backend, CancellationToken, Launch, Level, Probe, ProviderError, SandboxSettings};
+use shiftboss_sandbox::{AgentPlan, Invocation, SandboxError};
+use shiftboss_store::Store;
+use tokio::io::AsyncReadExt;
 
 use crate::Engine;
+use crate::capacity::{account, cooling};
 use crate::vault::Credentials;
 
 pub struct BackendHealth {
@@ -17,7 +21,12 @@ pub struct BackendHealth {
 
 pub struct ProviderHealth {
     pub name: String,
-    pub outcome: Result<(Probe, Level), ProviderError>,
+    pub level: Option<Level>,
+    /// `None` if it has no program, or that is not installed.
+    pub program: Option<Launch>,
+    /// Known if it is signed in.
+    pub probe: Option<Probe>,
+    pub problem: Option<ProviderError>,
 }
 
 impl Engine {
@@ -54,17 +63,32 @@ impl Engine {
     }
 
     pub async fn provider_health(&self) -> Vec<ProviderHealth> {
-        let mut all = Vec::new();
-        for configured in &self.config.providers {
-            let probing = async {
-                let provider = (self.registry)(&configured.settings)?;
-                Ok((
-                    provider.probe(&self.workspace, &Credentials(self.scrubber.clone())).await?,
-                    provider.capabilities().level,
-                ))
+        let (mut all, store) = (Vec::new(), Store::open(&self.dirs).ok());
+        for Provider { settings, .. } in &self.config.providers {
+            let mut health = ProviderHealth { name: settings.name.clone(), level: None, program: None, probe: None, problem: None };
+            let examining = async {
+                let provider = (self.registry)(settings)?;
+                health.level = Some(provider.level());
+                health.program = provider.program(&self.workspace)?;
+                health.probe = Some(provider.probe(&self.workspace, &Credentials(self.scrubber.clone())).await?);
+                let cool_down = store.as_ref().and_then(|store| store.cool_down(&account(settings, None)).ok()?);
+                cool_down.map(cooling).map_or(Ok(()), Err)
             };
-            all.push(ProviderHealth { name: configured.settings.name.clone(), outcome: probing.await });
+            health.problem = examining.await.err();
+            all.push(health);
         }
         all
+    }
+
+    /// Asks the program itself, in the agent sandbox and without a network.
+    pub async fn version_of(&self, program: Launch) -> Option<String> {
+        let (home, mut said) = (tempfile::tempdir().ok()?, String::new());
+        let plan = AgentPlan { workspace: &self.workspace, dirs: &self.dirs, backend: self.config.sandbox.backend, vendor: "version", home: home.path() };
+        let launch = Launch { args: vec!["--version".into()], hosts: Vec::new(), ..program };
+        let AgentProcess { stdout, handle, .. } = plan.launch(launch).await.ok()?;
+        let _ = tokio::time::timeout(Duration::from_secs(30), stdout.take(4096).read_to_string(&mut said)).await;
+        handle.end().await;
+        let version = said.split_whitespace().map(|word| word.trim_matches(['v', '.', ','])).find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+        version.map(str::to_owned)
     }
 }

@@ -1,16 +1,17 @@
 //! What one provider sees of a run.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 use shiftboss_core::{
     Action, AgentProcess, Billing, Event, Hinted, Host, Launch, Lookup, ProviderError, ProviderType, Secret, Status,
-    ToolCall, ToolOutput, ToolSpec, Vault,
+    ToolCall, ToolOutput, ToolSpec, Usage, Vault,
 };
-use shiftboss_sandbox::AgentPlan;
+use shiftboss_sandbox::{AgentPlan, Sandbox, SandboxError, open_callback};
 
-use crate::blocking;
+use crate::{blocking, lock};
 use crate::price::Prices;
 use crate::run::Run;
 use crate::tracking::Checking;
@@ -22,6 +23,8 @@ pub struct ProviderHost {
     pub kind: ProviderType,
     pub billing: Billing,
     pub prices: Arc<Prices>,
+    /// For an agent that works on the workspace itself.
+    pub read_only: bool,
 }
 
 #[async_trait]
@@ -35,13 +38,19 @@ impl Vault for ProviderHost {
 impl Host for ProviderHost {
     fn emit(&self, mut event: Event) {
         if let Event::Usage { model, usage, cost_usd } = &mut event {
-            let listed = || self.prices.listed(model.as_deref().filter(|_| self.billing == Billing::Metered)?, *usage);
-            *cost_usd = self.prices.given(*usage).or(*cost_usd).or_else(listed);
+            *cost_usd = self.price(model.as_deref(), *usage, *cost_usd);
             self.run.tools.memory.ruts.model_answered();
             self.run.budget.record(*usage, *cost_usd);
             self.run.keep_spending();
         }
         self.run.emit(event);
+    }
+
+    fn foresee(&self, model: Option<&str>, usage: Usage) {
+        if self.run.budget.foresee(usage, self.price(model, usage, None)) {
+            self.run.tools.memory.ruts.model_answered();
+            self.run.keep_spending();
+        }
     }
 
     fn tools(&self) -> &[ToolSpec] {
@@ -81,7 +90,8 @@ impl Host for ProviderHost {
             vendor: &self.kind.to_string(),
             home: &home,
         };
-        plan.launch(launch).await.map_err(|error| match error.hint() {
+        let started = if launch.in_workspace { self.admit(launch, &home).await } else { plan.launch(launch).await };
+        started.map_err(|error| match error.hint() {
             Some(fix) => ProviderError::NotInstalled { cause: error.to_string(), fix },
             None => ProviderError::Protocol(error.to_string()),
         })
@@ -89,6 +99,24 @@ impl Host for ProviderHost {
 }
 
 impl ProviderHost {
+    fn price(&self, model: Option<&str>, usage: Usage, reported: Option<f64>) -> Option<f64> {
+        let metered = || reported.or_else(|| self.prices.listed(model?, usage));
+        self.prices.given(usage).or_else(|| (self.billing == Billing::Metered).then(metered).flatten())
+    }
+
+    /// Starts an agent that keeps its own tools, in a command sandbox of its own. `folder` is for its callback.
+    async fn admit(&self, mut launch: Launch, folder: &Path) -> Result<AgentProcess, SandboxError> {
+        let (callback, mut settings) = (open_callback(&mut launch, folder)?, self.run.engine.config.sandbox.clone());
+        settings.backend = Sandbox::backend_for_agents(settings.backend);
+        settings.read.extend(launch.read.iter().cloned());
+        settings.network.extend(launch.hosts.iter().cloned());
+        settings.write.push(folder.to_owned());
+        let sandbox = Arc::new(self.run.engine.sandbox_with(&settings, self.read_only, None).await?);
+        sandbox.use_caches_of(&self.run.tools.sandbox);
+        *lock(&self.run.agent_sandbox) = Some(sandbox.clone());
+        Ok(AgentProcess { callback, ..sandbox.admit(launch).await? })
+    }
+
     /// A call that may change the workspace.
     async fn act(&self, call: &ToolCall) -> Result<ToolOutput, Halt> {
         let (run, tools) = (&self.run, &self.run.tools);
@@ -102,7 +130,7 @@ impl ProviderHost {
             run.writes.fetch_add(1, Ordering::Relaxed);
         }
         let output =
-            match run.tracker.as_deref().filter(|_| is_check && !tools.is_planning() && !tools.sandbox.has_leftovers())
+            match run.tracker.as_deref().filter(|_| is_check && !tools.is_planning() && !run.may_be_writing())
             {
                 _ if call.name == "run_tests" => run.test_for_agent().await,
                 // What the checks leave behind is no part of the work, whoever runs them.
@@ -122,7 +150,7 @@ impl ProviderHost {
     }
 
     /// Nothing is written before the first checkpoint and the baseline are there, and the journal has the call for good.
-    async fn make_ready(&self, writes: bool, runs_commands: bool) -> Result<(), Halt> {
+    pub async fn make_ready(&self, writes: bool, runs_commands: bool) -> Result<(), Halt> {
         let run = &self.run;
         let Some(tracker) = run.tracker.as_ref().filter(|_| !run.tools.is_planning()) else { return Ok(()) };
         if writes {

@@ -181,6 +181,7 @@ impl Engine {
                 .map(|checkpointer| Tracker::start(checkpointer, reporter.journal.clone(), heartbeat)),
             credentials: Credentials(self.scrubber.clone()),
             writes: Default::default(),
+            agent_sandbox: Default::default(),
             baseline: Default::default(),
             recent: Default::default(),
             last_failures,

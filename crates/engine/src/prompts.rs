@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use shiftboss_core::text::{clip_middle, listed};
-use shiftboss_core::{CheckOutcome, CheckReport, Prompt, TestChanges, ToolCall, TurnKind};
+use shiftboss_core::{CheckOutcome, CheckReport, Level, Prompt, TestChanges, ToolCall, TurnKind};
 use shiftboss_index::Hit;
 use shiftboss_tools::Files;
 
@@ -14,7 +14,7 @@ use crate::turns::Turn;
 use crate::verdict::Remedy;
 
 pub const LONGEST_EXCERPT: usize = 4000;
-const INSTRUCTION_FILES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"];
+const INSTRUCTION_FILES: [&str; 4] = ["AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md"];
 
 pub const PLAN_FIRST: &str = "\n\nFirst make a plan, and change nothing yet: the workspace is read-only until the user approves it. \
     Look at the code, then answer with the plan alone: the files to change, how, and how to check the result.";
@@ -28,7 +28,7 @@ const INTERRUPTED: &str =
     "The run was interrupted, and goes on now. What was done stays done: do not repeat it. Background jobs have ended.";
 const MOST_TESTS: usize = 30;
 
-pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool) -> String {
+pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool, level: Level) -> String {
     let inside = engine.directory.strip_prefix(&engine.workspace).ok().filter(|folder| *folder != "");
     let place = inside.map(|folder| format!("The user is in its folder {}. ", folder.display())).unwrap_or_default();
     let job = match checks.commands().join("` and `") {
@@ -39,9 +39,10 @@ pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool) -> String
              whether the work is done. Never weaken, skip or delete a test to make it pass."
         ),
     };
+    let advice = if level == Level::SandboxOnly { "" } else { "Find code with search, grep and find_definition, and read a file before you edit it. " };
     format!(
         "You are a coding agent working on the project in {}, on Linux. {place}{job}\n\
-         Find code with search, grep and find_definition, and read a file before you edit it. Commands run in a sandbox \
+         {advice}Commands run in a sandbox \
          under the user's policy; temporary files go in ${{TMPDIR:-/tmp}}. If something is refused, do not try to get around it: go on without it, and say so. \
          Finish with a short, true account of what you did.",
         engine.workspace.display()
@@ -97,14 +98,6 @@ pub fn with_turn(prompt: Prompt, turn: &Turn) -> Prompt {
         .collect::<Vec<_>>()
         .join("\n\n");
     Prompt { text, is_wish: prompt.is_wish || turn.kind == TurnKind::Task, ..prompt }
-}
-
-/// For an agent that takes over from another.
-pub fn taking_over(changed: &[String]) -> String {
-    match clip_middle(&changed.join(", "), LONGEST_EXCERPT) {
-        none if none.is_empty() => String::new(),
-        files => format!("\n\nThe work is under way: go on from there, and do not repeat it. It changed: {files}"),
-    }
 }
 
 /// `told` is what the turn began with.
@@ -167,7 +160,7 @@ pub fn transcript(report: &CheckReport) -> String {
     format!("$ {}\n{}\n[{ending}]\n", report.command, report.output.trim_end())
 }
 
-fn failed(reports: &[CheckReport]) -> String {
+pub fn failed(reports: &[CheckReport]) -> String {
     reports
         .iter()
         .filter(|report| report.outcome != CheckOutcome::Passed)

@@ -1,7 +1,7 @@
 //! Reads a run's events back into where it stands, for a new agent and for `continue`.
 
 use shiftboss_core::text::clip_middle;
-use shiftboss_core::{Action, Decision, Event, Level, Past, Status, ToolCall, ToolOutput, TurnKind};
+use shiftboss_core::{Action, CheckReport, Decision, Event, Level, Past, Status, ToolCall, ToolOutput, TurnKind};
 
 use crate::prompts;
 use crate::turns::Tries;
@@ -22,6 +22,10 @@ pub struct Replay {
     /// The last turn's calls of which it is not known what they did.
     pub unknown: Vec<ToolCall>,
     pub allowed: Vec<Action>,
+    /// Each with the reason.
+    pub refused: Vec<String>,
+    /// The latest result of each.
+    pub checks: Vec<CheckReport>,
 }
 
 #[derive(Default)]
@@ -45,7 +49,17 @@ impl Replay {
                     history.push(Past::Told(clip_middle(&text, LONGEST_MESSAGE).into_owned().into()));
                     (replay.wish, replay.position, replay.tries) = (Some(text), Position::Unsent, Tries::default());
                 }
-                Event::ProviderSelected { provider, level, .. } => replay.provider = Some((provider, level)),
+                Event::ProviderSelected { provider, level, .. } => {
+                    if replay.provider.as_ref().is_some_and(|(earlier, _)| *earlier != provider) {
+                        replay.tries = Tries::default();
+                    }
+                    replay.provider = Some((provider, level));
+                }
+                Event::CheckFinished(report) if ["test", "lint"].contains(&report.name.as_str()) => {
+                    replay.checks.retain(|earlier| earlier.command != report.command);
+                    replay.checks.push(report);
+                }
+                Event::Decision { action, decision: Decision::Deny, reason } => replay.refused.push(format!("{action}: {reason}")),
                 Event::TurnStarted { turn, kind, prompt } => {
                     history.extend((!prompt.is_empty()).then(|| Past::Told(prompt.clone().into())));
                     (replay.turns, replay.position) = (turn, Position::InTurn(kind, prompt));

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use shiftboss_config::Choice;
 use shiftboss_core::{Event, Level, Prompt, Session};
+use shiftboss_sandbox::Sandbox;
 use shiftboss_store::Tree;
 use shiftboss_tools::Toolbox;
 
@@ -25,6 +26,8 @@ pub struct Run {
     pub branch: Option<String>,
     pub checks: Checks,
     pub tools: Toolbox,
+    /// That of an agent that keeps its own tools, during its turn.
+    pub agent_sandbox: Mutex<Option<Arc<Sandbox>>>,
     /// `None` in a read-only run.
     pub tracker: Option<Arc<Tracker>>,
     /// The tool calls that may have changed something, ignored files included.
@@ -57,6 +60,8 @@ pub struct Progress {
     pub level: Option<Level>,
     pub turns: u32,
     pub tries: Tries,
+    /// The next turn is for the provider after this one.
+    pub escalates: bool,
     /// For the agent, with the next message.
     pub news: String,
     /// The files as the last diffs showed them.
@@ -104,8 +109,13 @@ impl Run {
     /// From now on a change is the user's, unless a command has left something running.
     pub(crate) fn rest(&self) {
         if let Some(tracker) = self.tracker.as_ref().filter(|tracker| tracker.is_behind()) {
-            tracker.rest(self.reporter.take_edited(), self.tools.sandbox.has_leftovers());
+            tracker.rest(self.reporter.take_edited(), self.may_be_writing());
         }
+    }
+
+    /// Whether something is running that could change the workspace without a call to a tool.
+    pub(crate) fn may_be_writing(&self) -> bool {
+        self.tools.sandbox.has_leftovers() || crate::lock(&self.agent_sandbox).is_some()
     }
 
     pub(crate) fn keep_spending(&self) {

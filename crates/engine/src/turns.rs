@@ -5,15 +5,15 @@ use std::sync::atomic::Ordering;
 
 use shiftboss_config::Provider as Configured;
 use shiftboss_core::text::count;
-use shiftboss_core::{Event, Prompt, ProviderError, Status, TurnEnd, TurnKind, is_secret_file};
+use shiftboss_core::{Event, Level, Prompt, ProviderError, Status, TurnEnd, TurnKind};
 use shiftboss_store::{Change, ChangeKind, StoreError};
-use shiftboss_tools::{MOST_REPEATS, fingerprint, unified_diff};
+use shiftboss_tools::{MOST_REPEATS, fingerprint};
 
 use crate::run::{Progress, Request, Run};
 use crate::scrutiny::is_built;
 use crate::tracking::{Tracker, names};
 use crate::verdict::{Remedy, Verdict};
-use crate::{EngineError, prompts};
+use crate::{EngineError, brief, prompts};
 
 const MOST_DIFFS_SHOWN: usize = 20;
 
@@ -101,9 +101,7 @@ impl Run {
             Err(Halt::Engine(error)) => Verdict::from_error(Status::Failed, &error),
         };
         // A turn that was only a courtesy, and could not be taken, leaves the verdict as it was.
-        if let Some((_, known, _)) =
-            progress.judged.as_ref().filter(|(state, ..)| Some(state) == self.state(progress).as_ref())
-        {
+        if let Some((known, _)) = self.known(progress) {
             if known.status == Status::NeedsReview && verdict.status != Status::Interrupted {
                 return known.clone();
             }
@@ -118,11 +116,16 @@ impl Run {
         mut step: Step,
         progress: &mut Progress,
     ) -> Result<Verdict, Halt> {
-        let mut failures = Vec::new();
+        let (mut failures, mut given_up) = (Vec::new(), None::<Verdict>);
         loop {
             step = match step {
                 Step::Turn(turn) => {
-                    self.route(request, &turn, progress).await?;
+                    match (self.route(request, &turn, progress).await, given_up.take()) {
+                        (Err(Halt::With(next)), Some(verdict)) if next.status == Status::Unavailable && self.known(progress).is_some() => {
+                            return Ok(Verdict { reason: format!("{}; {}", verdict.reason, next.reason), ..verdict });
+                        }
+                        (routed, _) => routed?,
+                    }
                     progress.tries.count(turn.kind, &turn.text);
                     if turn.kind == TurnKind::Plan { Step::Approve } else { Step::Judge }
                 }
@@ -143,16 +146,28 @@ impl Run {
                         Remedy::Review if most > 0 && !tries.reviewed => {
                             Step::turn(TurnKind::Review, prompts::review(&verdict.scrutiny.doubts))
                         }
-                        Remedy::Repair if tries.repairs > 0 => {
-                            verdict.reason += &format!(" after {}", count(tries.repairs as usize, "repair"));
-                            verdict.reason += if is_stuck { ", each time with the same error" } else { "" };
-                            return Ok(verdict);
+                        Remedy::Repair | Remedy::AnotherAgent => {
+                            if tries.repairs > 0 {
+                                verdict.reason += &format!(" after {}", count(tries.repairs as usize, "repair"));
+                                verdict.reason += if is_stuck { ", each time with the same error" } else { "" };
+                            }
+                            if !self.escalate(request, &verdict, progress) {
+                                return Ok(verdict);
+                            }
+                            (failures, given_up) = (Vec::new(), Some(verdict));
+                            Step::turn(TurnKind::Task, repair)
                         }
                         _ => return Ok(verdict),
                     }
                 }
             };
         }
+    }
+
+    /// The last verdict, if nothing has been written since.
+    fn known<'a>(&self, progress: &'a Progress) -> Option<(&'a Verdict, Remedy)> {
+        let (state, verdict, remedy) = progress.judged.as_ref()?;
+        (Some(state) == self.state(progress).as_ref()).then_some((verdict, *remedy))
     }
 
     async fn judge(
@@ -180,10 +195,8 @@ impl Run {
         if request.is_chat && marks.start.checkpoint == marks.last {
             return Ok((Verdict::new(Status::Unchanged, "nothing changed"), Remedy::None));
         }
-        if let Some((_, verdict, remedy)) =
-            progress.judged.as_ref().filter(|(state, ..)| Some(state) == self.state(progress).as_ref())
-        {
-            return Ok((verdict.clone(), *remedy));
+        if let Some((verdict, remedy)) = self.known(progress) {
+            return Ok((verdict.clone(), remedy));
         }
         let (verdict, remedy) = self.assess(tracker).await?;
         self.list_files(tracker, progress).await?;
@@ -224,15 +237,19 @@ impl Run {
         let end = self.budget.timed(agent.session.turn(&prompt, &stop)).await;
         agent.has_listened = true;
 
-        let report = |state, processes| self.emit(Event::Background { state, processes });
-        let (sandbox, background) =
-            (planning.as_ref().unwrap_or(&self.tools.sandbox), self.engine.config.background_for(configured));
-        progress.terminated.extend(sandbox.settle(background, &stop, report).await);
-        self.rest();
-        // After an outage or a quota the same session can go on. After anything else it may be broken.
-        if matches!(&end, Err(error) if !matches!(error, ProviderError::Quota { .. } | ProviderError::Transient(_))) {
+        // After a failure it may still be retrying, and one with tools of its own could go on writing.
+        if progress.level == Some(Level::SandboxOnly) || matches!(end, Err(_) | Ok(TurnEnd::Abandoned)) {
             progress.dismiss_agent().await;
         }
+        let (own, background) = (crate::lock(&self.agent_sandbox).take(), self.engine.config.background_for(configured));
+        for sandbox in own.iter().chain([planning.as_ref().unwrap_or(&self.tools.sandbox)]) {
+            let report = |state, processes| self.emit(Event::Background { state, processes });
+            progress.terminated.extend(sandbox.settle(background, &stop, report).await);
+        }
+        if let Some(sandbox) = own {
+            sandbox.stop().await;
+        }
+        self.rest();
         let TurnEnd::Done { answer } = end? else { return Err(Halt::Stopped) };
         self.emit(Event::TurnEnded { answer: answer.clone() });
         progress.answer = answer;
@@ -252,17 +269,11 @@ impl Run {
             Some(previous) => tracker.changes(&previous, &marks.last.work).await?,
             None => work.clone(),
         };
-        let unreported = |change: &&Change| {
-            change.stored
-                && !is_secret_file(&change.path)
-                && !shown.contains(&change.name())
-                && change.among(&work).is_some()
-        };
+        let unreported = |change: &&Change| !shown.contains(&change.name()) && change.among(&work).is_some();
         for change in fresh.iter().filter(unreported).take(MOST_DIFFS_SHOWN) {
-            let [before, after] = tracker.versions(change).await?;
-            let patch =
-                unified_diff(&change.path, before.as_deref().map(str::as_bytes), after.as_deref().map(str::as_bytes));
-            self.emit(Event::Diff { path: change.name(), patch });
+            if let Some(patch) = brief::patch(tracker, change).await? {
+                self.emit(Event::Diff { path: change.name(), patch });
+            }
         }
         self.reporter.take_shown_diffs();
         self.reporter.take_edited();

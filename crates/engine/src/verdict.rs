@@ -29,6 +29,8 @@ pub struct Verdict {
 pub enum Remedy {
     None,
     Repair,
+    /// This one has changed nothing.
+    AnotherAgent,
     /// All that fails did so before.
     RepairIfWanted,
     /// Take back what weakens the checks.
@@ -134,7 +136,7 @@ impl Run {
         let unchanged = if changed { "" } else { ", and the agent changed nothing" };
         Ok(Some((
             Verdict::new(Status::Failed, format!("`{}` {how}{unchanged}", report.command)),
-            if changed { Remedy::Repair } else { Remedy::None },
+            if changed { Remedy::Repair } else { Remedy::AnotherAgent },
         )))
     }
 

@@ -10,6 +10,7 @@
 mod agent;
 mod backend;
 mod background;
+mod callback;
 mod capture;
 mod egress;
 mod error;
@@ -17,16 +18,18 @@ mod grants;
 mod hints;
 mod inside;
 mod layout;
+mod login;
 mod output;
 mod process;
 mod sandbox;
 mod wire;
 
 pub use backend::lacks;
+pub use callback::open_callback;
 pub use capture::{Captured, Ending, Running};
 pub use egress::Hosts;
 pub use error::SandboxError;
-pub use inside::run_if_init;
+pub use inside::run_if_inside;
 pub use layout::{AgentPlan, CommandPlan};
 pub use process::{Invocation, Process};
 pub use sandbox::Sandbox;

@@ -109,6 +109,11 @@ impl Journal {
         serde_json::from_str(&body).ok()
     }
 
+    /// For what is kept of all runs together.
+    pub fn with_store<T>(&self, work: impl FnOnce(&Store) -> T) -> T {
+        work(&self.state().store)
+    }
+
     /// Makes all that was written outlast a loss of power, or says why the record is incomplete.
     pub fn secure(&self) -> Result<(), StoreError> {
         self.write(|connection| {

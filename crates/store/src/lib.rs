@@ -4,6 +4,7 @@
 
 mod checkpoints;
 mod commit;
+mod cool_downs;
 mod error;
 mod git;
 mod journal;
@@ -16,6 +17,7 @@ mod worktree;
 
 pub use checkpoints::{Change, ChangeKind, Checkpoint, Checkpointer, Checkpoints, Memory, Tree};
 pub use commit::commit;
+pub use cool_downs::CoolDown;
 pub use error::StoreError;
 pub use journal::{Journal, Note};
 pub use lock::Lock;

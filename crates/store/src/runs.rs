@@ -122,7 +122,12 @@ impl Store {
     }
 
     pub fn last_in(&self, origin: &Path) -> Result<Option<Run>, StoreError> {
-        Ok(self.select("WHERE origin = ? ORDER BY number DESC LIMIT 1", [bytes(origin)])?.pop())
+        Ok(self.select("WHERE origin = ? AND NOT lost ORDER BY number DESC LIMIT 1", [bytes(origin)])?.pop())
+    }
+
+    /// So that it is never taken for `last`.
+    pub fn mark_lost(&self, id: &str) -> Result<(), StoreError> {
+        Ok(self.connection.execute("UPDATE runs SET lost = 1 WHERE id = ?", [id]).map(drop)?)
     }
 
     pub fn events(&self, run: &Run) -> Result<Vec<(Timestamp, Event)>, StoreError> {

@@ -16,6 +16,7 @@ const MIGRATIONS: &[M<'static>] = &[M::up(
          workspace  BLOB NOT NULL,    -- the same, or the run's worktree
          title      TEXT NOT NULL,
          started_at INTEGER NOT NULL, -- milliseconds since 1970
+         lost       INTEGER NOT NULL DEFAULT 0, -- another run of its race did better
          result     TEXT              -- JSON; null until the run ends
      ) STRICT;
      CREATE INDEX runs_by_origin ON runs (origin, number);
@@ -32,6 +33,11 @@ const MIGRATIONS: &[M<'static>] = &[M::up(
          at      INTEGER NOT NULL,
          body    TEXT NOT NULL,       -- JSON
          PRIMARY KEY (origin, tree, command)
+     ) STRICT;
+     CREATE TABLE cool_downs (
+         account TEXT PRIMARY KEY,
+         until   INTEGER NOT NULL,
+         cause   TEXT NOT NULL
      ) STRICT;
      CREATE TABLE events (
          run  INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use shiftboss_core::Dirs;
 
 use crate::git::{self, line};
-use crate::{Checkpointer, Checkpoints, StoreError};
+use crate::{Checkpointer, Checkpoints, Lock, StoreError};
 
 /// `included` picks from the ignored entries. Returns whether it is on `branch`, which takes a repository with a commit.
 pub fn add_worktree(
@@ -24,6 +24,8 @@ pub fn add_worktree(
     let has_commit = origin.join(".git").exists()
         && line(git::git(origin), &["rev-parse", "--verify", "--quiet", "HEAD"], &[]).is_ok();
     if has_commit {
+        // Git reads the other worktrees, and fails on one that is half made.
+        let _alone = Lock::take(&Checkpoints::of(dirs, origin).folder().join("worktrees.lock"))?;
         let mut adding = git::without_filters(origin)?();
         adding.args(["worktree", "add", "--quiet", "--no-checkout", "-b", branch]).arg(worktree);
         git::run(adding, &["HEAD"], &[])?;

@@ -37,7 +37,7 @@ impl Server {
     pub async fn over_pipes(
         name: &str,
         wanted: &[String],
-        AgentProcess { stdin, stdout, handle }: AgentProcess,
+        AgentProcess { stdin, stdout, handle, .. }: AgentProcess,
     ) -> Result<Self, String> {
         match Self::greet(name, wanted, (stdout, stdin)).await {
             Ok(server) => Ok(Self { process: Some(handle).into(), ..server }),

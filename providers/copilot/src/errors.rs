@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use shiftboss_core::ProviderError;
+use shiftboss_kit::by_status;
 
 use crate::{Backing, NAME};
 
@@ -20,12 +21,11 @@ impl Backing {
         let summary = message.lines().next().unwrap_or_default();
         let cause = format!("{NAME} failed: {summary}");
         match (error["errorType"].as_str().unwrap_or_default(), error["statusCode"].as_u64()) {
-            ("quota" | "rate_limit", _) | (_, Some(402 | 429)) => ProviderError::Quota { cause, resets_at: None },
-            ("authentication" | "authorization", _) | (_, Some(401 | 403)) => self.refused(summary),
+            ("quota" | "rate_limit", _) => ProviderError::Quota { cause, resets_at: None },
+            ("authentication" | "authorization", _) => self.refused(summary),
             _ if message.contains("No GitHub OAuth token") => self.refused(summary),
-            (_, Some(408 | 500..)) => ProviderError::Transient(cause),
-            (_, None) if is_outage(message) => ProviderError::Transient(cause),
-            _ => ProviderError::Protocol(cause),
+            (_, None) if !is_outage(message) => ProviderError::Protocol(cause),
+            (_, status) => by_status(status, cause, None, || self.refused(summary)),
         }
     }
 

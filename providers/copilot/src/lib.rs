@@ -9,20 +9,20 @@ mod own_model;
 mod saved;
 mod session;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::json;
 use shiftboss_core::{
-    Billing, Capabilities, Host, Level, Probe, Provider, ProviderError, ProviderSettings, Session, SessionSpec, Vault,
+    Billing, Host, Launch, Level, Probe, Provider, ProviderError, ProviderSettings, Session, SessionSpec, Vault,
 };
-use shiftboss_kit::{Finder, NativeBuild, Peer, Variables, launch_for};
+use shiftboss_kit::{Finder, Framing, Link, Variables, Vendor, processor};
 
 use crate::account::{Account, TOKEN_VARIABLES};
 use crate::own_model::OwnModel;
 use crate::saved::Saved;
-use crate::session::CopilotSession;
+use crate::session::ServerMode;
 
 const NAME: &str = "the Copilot CLI";
 const ARGUMENTS: [&str; 4] = ["--headless", "--stdio", "--no-auto-update", "--disable-builtin-mcps"];
@@ -40,21 +40,6 @@ enum Backing {
 impl Copilot {
     pub fn new(settings: ProviderSettings) -> Self {
         Self { settings }
-    }
-
-    fn find(&self, finder: &Finder) -> Result<PathBuf, ProviderError> {
-        let wanted = self.settings.binary.as_deref();
-        finder.find(wanted.unwrap_or(Path::new("copilot"))).ok_or_else(|| match wanted {
-            Some(path) => ProviderError::NotInstalled {
-                cause: format!("{} is not a program that can be run", path.display()),
-                fix: format!("correct `providers.{}.binary`", self.settings.name),
-            },
-            None => ProviderError::NotInstalled {
-                cause: format!("{NAME} is not installed"),
-                fix: "install it with `npm install -g @github/copilot`, or give its path as the provider's `binary`"
-                    .into(),
-            },
-        })
     }
 
     async fn backing(&self, finder: &Finder, vault: &dyn Vault) -> Result<Backing, ProviderError> {
@@ -75,24 +60,25 @@ impl Provider for Copilot {
         self.settings.model.as_deref()
     }
 
-    fn capabilities(&self) -> Capabilities {
-        let billing = if OwnModel::is_configured(&self.settings) { Billing::Metered } else { Billing::Subscription };
-        Capabilities { level: Level::AllTools, billing }
+    fn level(&self) -> Level {
+        Level::AllTools
+    }
+
+    fn program(&self, workspace: &Path) -> Result<Option<Launch>, ProviderError> {
+        vendor().launch(&self.settings, workspace).map(Some)
     }
 
     async fn probe(&self, workspace: &Path, vault: &dyn Vault) -> Result<Probe, ProviderError> {
-        let finder = Finder::new(workspace);
-        let binary = Some(self.find(&finder)?);
-        let credential = match self.backing(&finder, vault).await? {
-            Backing::GitHub(account) => account.source.to_string(),
-            Backing::OwnModel(own) => own.key_source.unwrap_or_else(|| "no key".into()),
-        };
-        Ok(Probe { binary, credential })
+        self.program(workspace)?;
+        Ok(match self.backing(&Finder::new(workspace), vault).await? {
+            Backing::GitHub(account) => Probe { credential: account.source.to_string(), billing: Billing::Subscription },
+            Backing::OwnModel(own) => Probe { credential: own.key_source.unwrap_or_else(|| "no key".into()), billing: Billing::Metered },
+        })
     }
 
     async fn open(&self, mut spec: SessionSpec, host: Arc<dyn Host>) -> Result<Box<dyn Session>, ProviderError> {
         let (finder, variables) = (Finder::new(&spec.workspace), Variables(&self.settings));
-        let mut launch = launch_for(&self.find(&finder)?, &native_build(), &self.settings, &finder)?;
+        let mut launch = vendor().launch(&self.settings, &spec.workspace)?;
         launch.args.splice(..0, ARGUMENTS.map(String::from));
         let reserved = [&TOKEN_VARIABLES[..], &["COPILOT_HOME"]].concat();
         variables.pass_configured(&mut launch, &reserved, &*host).await;
@@ -114,17 +100,13 @@ impl Provider for Copilot {
                 spec.model = Some(model);
             }
         }
-        let peer = Peer::new(NAME, host.spawn(launch).await?);
-        Ok(Box::new(CopilotSession::create(peer, spec, backing, host).await?))
+        Link::open((NAME, Framing::Headers), launch, ServerMode::new(backing), spec, host).await
     }
 }
 
-fn native_build() -> NativeBuild {
-    let arch = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
-    let mut systems = ["linux", "linuxmusl"];
-    if Path::new("/etc/alpine-release").exists() {
-        systems.reverse();
-    }
-    let programs = systems.map(|system| format!("@github/copilot-{system}-{arch}/copilot")).into();
-    NativeBuild { launcher: "@github/copilot", programs }
+fn vendor() -> Vendor {
+    let (processor, is_musl) = processor();
+    let systems = if is_musl { ["linuxmusl", "linux"] } else { ["linux", "linuxmusl"] };
+    let builds = systems.map(|system| format!("@github/copilot-{system}-{processor}/copilot")).into();
+    Vendor { title: NAME, command: "copilot", package: "@github/copilot", builds }
 }

@@ -34,10 +34,6 @@ pub struct OwnModel {
 }
 
 impl OwnModel {
-    pub fn is_configured(settings: &ProviderSettings) -> bool {
-        settings.base_url.is_some() || Variables(settings).get(BASE_URL).is_some()
-    }
-
     pub async fn find(settings: &ProviderSettings, vault: &dyn Vault) -> Result<Option<Self>, ProviderError> {
         let variables = Variables(settings);
         let url = match (&settings.base_url, variables.get(BASE_URL)) {

@@ -1,7 +1,6 @@
 //! What the user's own Copilot CLI has saved. It is only ever read, so no run can damage a sign-in.
 
 use std::fs;
-use std::path::PathBuf;
 
 use json_comments::StripComments;
 use serde_json::Value;
@@ -22,8 +21,7 @@ pub struct Login<'a> {
 
 impl Saved {
     pub fn read(variables: Variables<'_>) -> Self {
-        let usual = || std::env::home_dir().unwrap_or_default().join(".copilot");
-        let home = variables.get("COPILOT_HOME").map_or_else(usual, PathBuf::from);
+        let home = variables.folder("COPILOT_HOME", ".copilot");
         let read = |name| {
             let text = fs::read_to_string(home.join(name)).unwrap_or_default();
             serde_json::from_reader(StripComments::new(text.trim_start_matches('\u{feff}').as_bytes()))

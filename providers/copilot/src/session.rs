@@ -1,139 +1,99 @@
 //! One conversation with the CLI: its events become ours, and its tool calls go to the host.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use shiftboss_core::{
-    CancellationToken, Event, Host, Past, Prompt, ProviderError, Session, SessionSpec, ToolCall, ToolOutput, TurnEnd,
-    Usage,
-};
-use shiftboss_kit::{Incoming, Peer};
+use shiftboss_core::{Event, Host, ProviderError, SessionSpec, ToolCall, ToolOutput, Usage};
+use shiftboss_kit::{Dialect, Flow, Incoming, Link, Peer, START_PATIENCE};
 
 use crate::{Backing, NAME};
 
 const PROTOCOL_VERSION: u64 = 3;
-/// Its first start unpacks 235 MB.
-const START_PATIENCE: Duration = Duration::from_secs(60);
-/// A model may think this long without a word.
-const TURN_PATIENCE: Duration = Duration::from_secs(15 * 60);
-const ABORT_PATIENCE: Duration = Duration::from_secs(1);
 /// Our tool, and the name that Copilot's models expect for it.
 const SHELL: (&str, &str) = ("run_command", "bash");
 
-pub struct CopilotSession {
-    peer: Peer,
+pub struct ServerMode {
     id: String,
     backing: Backing,
-    host: Arc<dyn Host>,
-    /// It goes before the first prompt.
-    history: String,
 }
 
-impl CopilotSession {
-    pub async fn create(
-        mut peer: Peer,
-        spec: SessionSpec,
-        backing: Backing,
-        host: Arc<dyn Host>,
-    ) -> Result<Self, ProviderError> {
-        match handshake(&mut peer, &spec, &backing, &*host).await {
-            // A quarter of the window, at four bytes a token.
-            Ok(id) => Ok(Self { peer, id, backing, host, history: Past::as_text(&spec.history, spec.window) }),
-            Err(error) => {
-                peer.close().await;
-                Err(error)
-            }
-        }
+impl ServerMode {
+    pub fn new(backing: Backing) -> Self {
+        Self { id: String::new(), backing }
     }
 
-    /// The next event of this session, or the CLI's complaint about something we sent.
-    async fn next_event(&mut self, patience: Duration) -> Result<(String, Value), ProviderError> {
-        loop {
-            match self.peer.next(patience).await? {
-                Incoming::Notification { method, mut params }
-                    if method == "session.event" && params["event"].is_object() =>
-                {
-                    let kind = params["event"]["type"].as_str().unwrap_or_default().to_owned();
-                    return Ok((kind, params["event"]["data"].take()));
-                }
-                Incoming::Answer { result: Err(message), .. } => return Err(self.backing.request_error(&message)),
-                _ => {}
-            }
-        }
-    }
-
-    async fn run_tool(&mut self, request: &Value) {
+    async fn run_tool(&self, link: &mut Link, request: &Value) {
         let name = request["toolName"].as_str().unwrap_or_default();
         let call = ToolCall {
             id: request["toolCallId"].as_str().unwrap_or_default().to_owned(),
             name: if name == SHELL.1 { SHELL.0 } else { name }.to_owned(),
             arguments: request["arguments"].clone(),
         };
-        let output = self.host.call_tool(call).await;
-        let result =
-            json!({"textResultForLlm": output.text, "resultType": if output.ok { "success" } else { "failure" }});
-        self.answer("session.tools.handlePendingToolCall", request, result);
+        let result = json!({"textResultForLlm": link.call_tool(call).await.text, "resultType": "success"});
+        self.answer(link, "session.tools.handlePendingToolCall", request, result);
     }
 
-    fn answer(&mut self, method: &str, request: &Value, result: Value) {
-        self.peer.send(method, json!({"sessionId": self.id, "requestId": request["requestId"], "result": result}));
-    }
-
-    /// Stops the turn, and waits for the CLI to be idle so that the next turn does not take this one's end for its own.
-    async fn abort(&mut self) {
-        self.peer.send("session.abort", json!({"sessionId": self.id}));
-        let idle =
-            async { while self.next_event(TURN_PATIENCE).await.is_ok_and(|(kind, _)| kind != "session.idle") {} };
-        let _ = tokio::time::timeout(ABORT_PATIENCE, idle).await;
+    fn answer(&self, link: &mut Link, method: &str, request: &Value, result: Value) {
+        link.peer.send(method, json!({"sessionId": self.id, "requestId": request["requestId"], "result": result}));
     }
 }
 
 #[async_trait]
-impl Session for CopilotSession {
-    async fn turn(&mut self, prompt: &Prompt, cancel: &CancellationToken) -> Result<TurnEnd, ProviderError> {
-        self.peer.send(
-            "session.send",
-            json!({"sessionId": self.id, "prompt": std::mem::take(&mut self.history) + &prompt.to_string()}),
-        );
-        let (mut answer, mut failure) = (String::new(), None);
-        loop {
-            let Some(event) = cancel.run_until_cancelled(self.next_event(TURN_PATIENCE)).await else {
-                self.abort().await;
-                return Ok(TurnEnd::Cancelled);
-            };
-            let (kind, data) = event.map_err(|error| failure.take().unwrap_or(error))?;
-            let text = |field: &str| data[field].as_str().unwrap_or_default().to_owned();
-            match kind.as_str() {
-                "assistant.message_delta" => self.host.emit(Event::TextDelta { text: text("deltaContent") }),
-                "assistant.tool_call_delta" => self.host.emit(Event::ToolDelta {
-                    id: text("toolCallId"),
-                    name: text("toolName"),
-                    text: text("inputDelta"),
-                }),
-                "assistant.message" => {
-                    answer = text("content");
-                    self.host.emit(Event::Message { text: answer.clone() });
-                }
-                "assistant.usage" => self.host.emit(usage(&data)),
-                "assistant.turn_retry" => self.host.emit(Event::notice(format!("{NAME} is retrying a model request"))),
-                "session.warning" => self.host.emit(Event::notice(text("message"))),
-                "external_tool.requested" => self.run_tool(&data).await,
-                // Only a built-in tool asks, and none should be there.
-                "permission.requested" => {
-                    let refusal = json!({"kind": "reject", "feedback": "Use the tools that you were given."});
-                    self.answer("session.permissions.handlePendingPermissionRequest", &data, refusal);
-                }
-                "session.error" => failure = Some(self.backing.session_error(&data)),
-                "session.idle" => return failure.map_or(Ok(TurnEnd::Done { answer }), Err),
-                _ => {}
-            }
-        }
+impl Dialect for ServerMode {
+    async fn greet(&mut self, link: &mut Link, spec: &SessionSpec) -> Result<(), ProviderError> {
+        self.id = handshake(&mut link.peer, spec, &self.backing, &*link.host).await?;
+        Ok(())
     }
 
-    async fn close(self: Box<Self>) {
-        self.peer.close().await;
+    async fn begin(&mut self, link: &mut Link, prompt: String) -> Result<(), ProviderError> {
+        link.peer.send("session.send", json!({"sessionId": self.id, "prompt": prompt}));
+        Ok(())
+    }
+
+    async fn react(&mut self, link: &mut Link, incoming: Incoming) -> Result<Flow, ProviderError> {
+        let event = match incoming {
+            Incoming::Notification { method, params } if method == "session.event" => params,
+            Incoming::Answer { result: Err(error), .. } => return Err(self.backing.request_error(&error.message)),
+            Incoming::Request { id, method, .. } => {
+                link.peer.decline(&id, &method);
+                return Ok(Flow::Going);
+            }
+            _ => return Ok(Flow::Going),
+        };
+        let data = &event["event"]["data"];
+        let text = |field: &str| data[field].as_str().unwrap_or_default();
+        match event["event"]["type"].as_str().unwrap_or_default() {
+            "assistant.message_delta" => link.stream(text("deltaContent")),
+            "assistant.tool_call_delta" => link.host.emit(Event::ToolDelta {
+                id: text("toolCallId").into(),
+                name: text("toolName").into(),
+                text: text("inputDelta").into(),
+            }),
+            "assistant.message" => link.say(text("content")),
+            "assistant.usage" => link.host.emit(usage(data)),
+            "assistant.turn_retry" => link.retrying(text("reason"), Duration::ZERO)?,
+            "model.call_failure" if data["statusCode"] == 429 => {
+                link.retrying_after(ProviderError::Quota { cause: format!("{NAME} failed: {}", text("errorMessage")), resets_at: None })?
+            }
+            "assistant.reasoning_delta" | "assistant.streaming_delta" => link.is_answered(),
+            "session.warning" => link.host.emit(Event::notice(text("message"))),
+            "external_tool.requested" => self.run_tool(link, data).await,
+            "tool.execution_complete" if data["success"] == true => link.tool_was_used(text("toolCallId"))?,
+            // Only a built-in tool asks, and none should be there.
+            "permission.requested" => {
+                let refusal = json!({"kind": "reject", "feedback": "Use the tools that you were given."});
+                self.answer(link, "session.permissions.handlePendingPermissionRequest", data, refusal);
+            }
+            "session.error" => return Err(self.backing.session_error(data)),
+            "session.idle" => return Ok(Flow::Ended),
+            _ => {}
+        }
+        Ok(Flow::Going)
+    }
+
+    fn interrupt(&mut self, link: &mut Link) {
+        link.peer.send("session.abort", json!({"sessionId": self.id}));
     }
 }
 
@@ -157,7 +117,7 @@ async fn handshake(
         )));
     }
     let created = peer.call("session.create", session_settings(spec, backing, host), START_PATIENCE).await?;
-    let created = created.map_err(|message| backing.request_error(&message))?;
+    let created = created.map_err(|error| backing.request_error(&error.message))?;
     created["sessionId"]
         .as_str()
         .map(str::to_owned)

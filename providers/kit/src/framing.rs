@@ -1,4 +1,4 @@
-//! JSON messages behind a `Content-Length` header, as in the Language Server Protocol.
+//! How JSON messages are told apart on a pipe.
 
 use serde_json::Value;
 use shiftboss_core::text::headline;
@@ -7,13 +7,44 @@ use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
 const LONGEST_HEADER: u64 = 4096;
 const LARGEST_MESSAGE: u64 = 64 * 1024 * 1024;
 
-pub fn encode(message: &Value) -> Vec<u8> {
-    let body = message.to_string();
-    format!("Content-Length: {}\r\n\r\n{body}", body.len()).into_bytes()
+#[derive(Debug, Clone, Copy)]
+pub enum Framing {
+    /// Each behind a `Content-Length`, as in the Language Server Protocol.
+    Headers,
+    Lines,
 }
 
-/// `None` at the end of the stream, also in the middle of a message. The error says what came instead of one.
-pub async fn decode(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Value>, String> {
+impl Framing {
+    pub fn encode(self, message: &Value) -> Vec<u8> {
+        let body = message.to_string();
+        match self {
+            Self::Headers => format!("Content-Length: {}\r\n\r\n{body}", body.len()).into_bytes(),
+            Self::Lines => (body + "\n").into_bytes(),
+        }
+    }
+
+    /// `None` at the end of the stream, also in the middle of a message. The error says what came instead of one.
+    pub async fn decode(self, stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Value>, String> {
+        match self {
+            Self::Headers => after_headers(stream).await,
+            Self::Lines => on_a_line(stream).await,
+        }
+    }
+}
+
+async fn on_a_line(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Value>, String> {
+    let mut line = Vec::new();
+    while line.trim_ascii().is_empty() {
+        line.clear();
+        let length = stream.take(LARGEST_MESSAGE).read_until(b'\n', &mut line).await.map_err(|error| error.to_string())?;
+        if !line.ends_with(b"\n") {
+            return if length as u64 == LARGEST_MESSAGE { Err("a line over the limit of 64 MB".into()) } else { Ok(None) };
+        }
+    }
+    serde_json::from_slice(&line).map(Some).map_err(|_| format!("`{}`", headline(&String::from_utf8_lossy(&line), 400)))
+}
+
+async fn after_headers(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Value>, String> {
     let mut length = None;
     let length = loop {
         let mut line = Vec::new();
@@ -49,11 +80,11 @@ mod tests {
 
     use super::*;
 
-    fn decode_all(bytes: &[u8], buffer: usize) -> Result<Vec<Value>, String> {
+    fn decode_all(framing: Framing, bytes: &[u8], buffer: usize) -> Result<Vec<Value>, String> {
         tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
             let mut stream = BufReader::with_capacity(buffer, bytes);
             let mut messages = Vec::new();
-            while let Some(message) = decode(&mut stream).await? {
+            while let Some(message) = framing.decode(&mut stream).await? {
                 messages.push(message);
             }
             Ok(messages)
@@ -62,8 +93,10 @@ mod tests {
 
     #[test]
     fn junk_and_oversized_messages_are_described() {
-        assert_eq!(decode_all(b"Welcome: friend\n", 8), Err("`Welcome: friend`".into()));
-        assert!(decode_all(b"Content-Length: 99999999999\r\n\r\n", 8).unwrap_err().contains("over the limit"));
+        for framing in [Framing::Headers, Framing::Lines] {
+            assert_eq!(decode_all(framing, b"\nWelcome: friend\n", 8), Err("`Welcome: friend`".into()));
+        }
+        assert!(decode_all(Framing::Headers, b"Content-Length: 99999999999\r\n\r\n", 8).unwrap_err().contains("over the limit"));
     }
 
     proptest! {
@@ -72,14 +105,18 @@ mod tests {
         #[test]
         fn messages_survive_any_buffering(texts in prop::collection::vec("(?s).{0,40}", 0..5), buffer in 1usize..64) {
             let messages: Vec<Value> = texts.iter().map(|text| json!({"text": text})).collect();
-            let bytes: Vec<u8> = messages.iter().flat_map(encode).collect();
-            prop_assert_eq!(decode_all(&bytes, buffer), Ok(messages));
+            for framing in [Framing::Headers, Framing::Lines] {
+                let bytes: Vec<u8> = messages.iter().flat_map(|message| framing.encode(message)).collect();
+                prop_assert_eq!(decode_all(framing, &bytes, buffer), Ok(messages.clone()));
+            }
         }
 
         #[test]
         fn a_cut_stream_never_yields_a_partial_message(cut in 0usize..33) {
-            let bytes = encode(&json!(1_234_567_890_123_u64));
-            prop_assert!(decode_all(&bytes[..cut], 16).unwrap_or_default().is_empty());
+            for framing in [Framing::Headers, Framing::Lines] {
+                let bytes = framing.encode(&json!(1_234_567_890_123_u64));
+                prop_assert!(decode_all(framing, &bytes[..cut % bytes.len()], 16).unwrap_or_default().is_empty());
+            }
         }
     }
 }

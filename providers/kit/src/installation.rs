@@ -12,41 +12,57 @@ use crate::Finder;
 const LONGEST_WRAPPER: u64 = 16 * 1024;
 const DEEPEST_WRAPPING: usize = 3;
 
-/// The npm package that holds the real program, for which the installed command is only a Node launcher.
-pub struct NativeBuild {
-    /// The launcher's package, such as `@github/copilot`.
-    pub launcher: &'static str,
-    /// Below a `node_modules` folder, in order of preference.
-    pub programs: Vec<String>,
+/// A vendor's program, as npm installs it.
+#[derive(Default)]
+pub struct Vendor {
+    /// What to call it in errors.
+    pub title: &'static str,
+    pub command: &'static str,
+    pub package: &'static str,
+    /// The real programs, if the command is only a launcher: below a `node_modules` folder, in order of preference.
+    pub builds: Vec<String>,
 }
 
-/// A launch of `program` that can see its own installation, with the provider's own arguments and hosts.
-pub fn launch_for(
-    program: &Path,
-    native: &NativeBuild,
-    settings: &ProviderSettings,
-    finder: &Finder,
-) -> Result<Launch, ProviderError> {
-    let real = program.canonicalize().unwrap_or_else(|_| program.to_owned());
-    // Going past the launcher saves a Node start-up, and works where Node is not on PATH.
-    let behind_launcher = real.parent().filter(|package| package.ends_with(native.launcher)).and_then(|package| {
-        let mut folders = package.ancestors().map(|folder| folder.join("node_modules"));
-        folders.find_map(|folder| native.programs.iter().map(|path| folder.join(path)).find(|path| path.is_file()))
-    });
-    let mut launch = Launch {
-        program: behind_launcher.unwrap_or_else(|| program.to_owned()),
-        args: settings.args.clone(),
-        hosts: settings.hosts.clone(),
-        ..Launch::default()
-    };
+/// As npm names it, and whether this system's C library is musl.
+pub fn processor() -> (&'static str, bool) {
+    (if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" }, Path::new("/etc/alpine-release").exists())
+}
+
+impl Vendor {
+    /// A launch that can see its own installation, with the provider's own arguments, paths and hosts.
+    pub fn launch(&self, settings: &ProviderSettings, workspace: &Path) -> Result<Launch, ProviderError> {
+        let (finder, wanted) = (Finder::new(workspace), settings.binary.as_deref());
+        let program = finder.find(wanted.unwrap_or(Path::new(self.command))).ok_or_else(|| match wanted {
+            Some(path) => ProviderError::NotInstalled {
+                cause: format!("{} is not a program that can be run", path.display()),
+                fix: format!("correct `providers.{}.binary`", settings.name),
+            },
+            None => ProviderError::NotInstalled {
+                cause: format!("{} is not installed", self.title),
+                fix: format!("install it with `npm install -g {}`, or give its path as the provider's `binary`", self.package),
+            },
+        })?;
+        let real = program.canonicalize().unwrap_or_else(|_| program.clone());
+        // Going past the launcher saves a Node start-up, and works where Node is not on PATH.
+        let behind_launcher = real.ancestors().take(3).find(|folder| !self.builds.is_empty() && folder.ends_with(self.package)).and_then(|package| {
+            let mut folders = package.ancestors().map(|folder| folder.join("node_modules"));
+            folders.find_map(|folder| self.builds.iter().map(|path| folder.join(path)).find(|path| path.is_file()))
+        });
+        let mut launch = Launch {
+            program: behind_launcher.unwrap_or(program),
+            args: settings.args.clone(),
+            hosts: settings.hosts.clone(),
+            read: settings.read.clone(),
+            ..Launch::default()
+        };
     let mut path = Vec::new();
-    reveal(&launch.program.clone(), finder, &mut launch.read, &mut path, DEEPEST_WRAPPING)?;
+    reveal(&launch.program.clone(), &finder, &mut launch.read, &mut path, DEEPEST_WRAPPING)?;
     if !path.is_empty() {
         path.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
         launch.env.extend(env::join_paths(path).map(|path| ("PATH".to_owned(), path)));
     }
     Ok(launch)
-}
+}}
 
 /// Adds `program` to `read` and, for a script, its package, its interpreter and the programs that it wraps.
 fn reveal(
@@ -58,6 +74,7 @@ fn reveal(
 ) -> Result<(), ProviderError> {
     read.push(program.to_owned());
     let real = program.canonicalize().unwrap_or_else(|_| program.to_owned());
+    read.extend(real.ancestors().filter(|folder| folder.ends_with("node_modules")).last().map(Path::to_owned));
     let mut start = Vec::new();
     let _ = File::open(&real).and_then(|file| file.take(LONGEST_WRAPPER).read_to_end(&mut start));
     let start = String::from_utf8_lossy(&start);
@@ -67,7 +84,8 @@ fn reveal(
         read.extend(prefix.map(|prefix| prefix.join("lib")));
         return Ok(());
     };
-    read.extend(real.ancestors().filter(|folder| folder.ends_with("node_modules")).last().map(Path::to_owned));
+    // A tool from pipx or uv has a virtual environment of its own.
+    read.extend(real.ancestors().nth(2).filter(|folder| folder.join("pyvenv.cfg").exists()).map(Path::to_owned));
     if depth == 0 {
         return Ok(());
     }

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, timeout_at};
 
-use crate::framing;
+use crate::Framing;
 
 const METHOD_NOT_FOUND: i32 = -32601;
 /// How many notifications may pile up while an answer is awaited.
@@ -24,16 +24,35 @@ pub enum Incoming {
         method: String,
         params: Value,
     },
-    /// The answer to [`Peer::send`]. The error is the program's message.
+    /// It must get [`Peer::answer`] or [`Peer::decline`].
+    Request {
+        id: Value,
+        method: String,
+        params: Value,
+    },
+    /// The answer to [`Peer::send`].
     Answer {
         id: u64,
-        result: Result<Value, String>,
+        result: Result<Value, RpcError>,
     },
+    /// An object of another protocol.
+    Other(Value),
+}
+
+#[derive(Debug)]
+pub struct RpcError {
+    pub code: i64,
+    pub message: String,
+}
+
+pub fn not_offered(id: &Value, method: &str) -> Value {
+    json!({"jsonrpc": "2.0", "id": id, "error": {"code": METHOD_NOT_FOUND, "message": format!("shiftboss does not offer {method}")}})
 }
 
 pub struct Peer {
     /// What to call the program in errors.
-    name: &'static str,
+    pub name: &'static str,
+    framing: Framing,
     outgoing: Option<mpsc::UnboundedSender<Vec<u8>>>,
     incoming: mpsc::Receiver<Result<Value, String>>,
     backlog: VecDeque<Incoming>,
@@ -43,7 +62,7 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(name: &'static str, AgentProcess { mut stdin, stdout, handle }: AgentProcess) -> Self {
+    pub fn new(name: &'static str, framing: Framing, AgentProcess { mut stdin, stdout, handle, .. }: AgentProcess) -> Self {
         // Each pipe has a task, so that a program which writes before it reads cannot deadlock with a large prompt.
         let mut pipes = JoinSet::new();
         let (outgoing, mut to_write) = mpsc::unbounded_channel::<Vec<u8>>();
@@ -55,12 +74,13 @@ impl Peer {
         let (received, incoming) = mpsc::channel(64);
         pipes.spawn(async move {
             let mut stdout = BufReader::new(stdout);
-            while let Some(message) = framing::decode(&mut stdout).await.transpose()
+            while let Some(message) = framing.decode(&mut stdout).await.transpose()
                 && received.send(message).await.is_ok()
             {}
         });
         Self {
             name,
+            framing,
             outgoing: Some(outgoing),
             incoming,
             backlog: VecDeque::new(),
@@ -78,13 +98,25 @@ impl Peer {
         self.last_id
     }
 
+    pub fn notify(&self, method: &str, params: Value) {
+        self.write(&json!({"jsonrpc": "2.0", "method": method, "params": params}));
+    }
+
+    pub fn answer(&self, id: &Value, result: Value) {
+        self.write(&json!({"jsonrpc": "2.0", "id": id, "result": result}));
+    }
+
+    pub fn decline(&self, id: &Value, method: &str) {
+        self.write(&not_offered(id, method));
+    }
+
     /// Sends a request and waits for its answer. What arrives meanwhile is kept for [`Peer::next`].
     pub async fn call(
         &mut self,
         method: &str,
         params: Value,
         patience: Duration,
-    ) -> Result<Result<Value, String>, ProviderError> {
+    ) -> Result<Result<Value, RpcError>, ProviderError> {
         let (sent, deadline) = (self.send(method, params), Instant::now() + patience);
         while self.backlog.len() < LONGEST_BACKLOG
             && let Ok(incoming) = timeout_at(deadline, self.receive()).await
@@ -108,59 +140,52 @@ impl Peer {
         }
     }
 
-    /// Closes the program's input, and ends it if it does not take the hint.
+    /// Closes the program's input, and ends it.
     pub async fn close(mut self) {
         self.outgoing = None;
         if let Some(handle) = self.handle.take() {
-            handle.finish().await;
+            handle.end().await;
         }
     }
 
     async fn receive(&mut self) -> Result<Incoming, ProviderError> {
-        loop {
-            let exited = async {
-                if let Some(handle) = &self.handle {
-                    handle.exited().await;
-                    sleep(LAST_WORDS).await;
-                }
-            };
-            let received = tokio::select! {
-                biased;
-                received = self.incoming.recv() => received,
-                () = exited => None,
-            };
-            let mut message = match received {
-                Some(Ok(message)) if message.is_object() => message,
-                Some(Ok(_)) => return Err(self.broken("sent JSON that is not a JSON-RPC message").await),
-                Some(Err(junk)) => {
-                    return Err(self.broken(&format!("sent {junk} where a JSON-RPC message was due")).await);
-                }
-                None => return Err(self.broken("stopped unexpectedly").await),
-            };
-            match (message["method"].take(), message["id"].take()) {
-                (Value::String(method), Value::Null) => {
-                    return Ok(Incoming::Notification { method, params: message["params"].take() });
-                }
-                // We offer no methods, so nothing that it asks for is granted.
-                (Value::String(method), id) => {
-                    let error =
-                        json!({"code": METHOD_NOT_FOUND, "message": format!("shiftboss does not offer {method}")});
-                    self.write(&json!({"jsonrpc": "2.0", "id": id, "error": error}));
-                }
-                (_, id) => {
-                    let result = match message["error"].take() {
-                        Value::Null => Ok(message["result"].take()),
-                        error => Err(error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned)),
-                    };
-                    return Ok(Incoming::Answer { id: id.as_u64().unwrap_or_default(), result });
-                }
+        let exited = async {
+            if let Some(handle) = &self.handle {
+                handle.exited().await;
+                sleep(LAST_WORDS).await;
             }
-        }
+        };
+        let received = tokio::select! {
+            biased;
+            received = self.incoming.recv() => received,
+            () = exited => None,
+        };
+        let mut message = match received {
+            Some(Ok(message)) if message.is_object() => message,
+            Some(Ok(_)) => return Err(self.broken("sent JSON that is not a message").await),
+            Some(Err(junk)) => return Err(self.broken(&format!("sent {junk} where a message was due")).await),
+            None => return Err(self.broken("stopped unexpectedly").await),
+        };
+        Ok(match (message["method"].take(), message["id"].take()) {
+            (Value::String(method), Value::Null) => Incoming::Notification { method, params: message["params"].take() },
+            (Value::String(method), id) => Incoming::Request { id, method, params: message["params"].take() },
+            (_, Value::Null) => Incoming::Other(message),
+            (_, id) => {
+                let result = match message["error"].take() {
+                    Value::Null => Ok(message["result"].take()),
+                    error => Err(RpcError {
+                        code: error["code"].as_i64().unwrap_or_default(),
+                        message: error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned),
+                    }),
+                };
+                Incoming::Answer { id: id.as_u64().unwrap_or_default(), result }
+            }
+        })
     }
 
-    fn write(&self, message: &Value) {
+    pub fn write(&self, message: &Value) {
         // If the program is gone, the next read says so.
-        let _ = self.outgoing.as_ref().map(|outgoing| outgoing.send(framing::encode(message)));
+        let _ = self.outgoing.as_ref().map(|outgoing| outgoing.send(self.framing.encode(message)));
     }
 
     /// Ends the program, and tells what it did with its exit code and last words.

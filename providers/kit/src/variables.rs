@@ -1,6 +1,7 @@
 //! The environment as one provider sees it: its `env` setting over ours.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use shiftboss_core::{Launch, Lookup, ProviderSettings, Secret, Vault, is_secret_name};
 
@@ -13,6 +14,11 @@ impl Variables<'_> {
         let configured = self.0.env.iter().rev().find(|(known, _)| known == name).and_then(|(_, value)| value.clone());
         let value = configured.or_else(|| std::env::var(name).ok())?;
         Some(value.trim().to_owned()).filter(|value| !value.is_empty())
+    }
+
+    /// The folder that the variable names, or else `usual` in the user's home.
+    pub fn folder(self, name: &str, usual: &str) -> PathBuf {
+        self.get(name).map_or_else(|| std::env::home_dir().unwrap_or_default().join(usual), PathBuf::from)
     }
 
     /// Gives `launch` the variables that the configuration names, except those that the adapter decides itself.

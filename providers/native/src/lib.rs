@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use shiftboss_core::{
-    Billing, Capabilities, Host, Level, Probe, Provider, ProviderError, ProviderSettings, Session, SessionSpec, Vault,
+    Billing, Host, Launch, Level, Probe, Provider, ProviderError, ProviderSettings, Session, SessionSpec, Vault,
 };
 
 use crate::conversation::Conversation;
@@ -49,14 +49,18 @@ impl Provider for Native {
         self.settings.model.as_deref().or_else(|| endpoint::default_model(&self.settings))
     }
 
-    fn capabilities(&self) -> Capabilities {
-        Capabilities { level: Level::AllTools, billing: Billing::Metered }
+    fn level(&self) -> Level {
+        Level::AllTools
+    }
+
+    fn program(&self, _workspace: &Path) -> Result<Option<Launch>, ProviderError> {
+        Ok(None)
     }
 
     async fn probe(&self, _workspace: &Path, vault: &dyn Vault) -> Result<Probe, ProviderError> {
         let endpoint = Endpoint::find(&self.settings, vault).await?;
         endpoint.check_local_server().await?;
-        Ok(Probe { binary: None, credential: endpoint.key.map_or_else(|| "no key".into(), |(variable, _)| variable) })
+        Ok(Probe { billing: Billing::Metered, credential: endpoint.key.map_or_else(|| "no key".into(), |(variable, _)| variable) })
     }
 
     async fn open(&self, spec: SessionSpec, host: Arc<dyn Host>) -> Result<Box<dyn Session>, ProviderError> {

@@ -175,7 +175,7 @@ impl Run {
         let round = match self
             .tracker
             .as_deref()
-            .filter(|_| !self.tools.is_planning() && !self.tools.sandbox.has_leftovers())
+            .filter(|_| !self.tools.is_planning() && !self.may_be_writing())
         {
             None => fresh.await?,
             Some(tracker) => {

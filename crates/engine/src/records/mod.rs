@@ -2,6 +2,7 @@
 
 mod committing;
 mod litter;
+mod stats;
 mod undoing;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ pub use committing::{commit, commit_message};
 pub use litter::{Litter, collect_litter};
 use shiftboss_core::{Action, Dirs, Event, RunResult, Status};
 use shiftboss_store::{Checkpoint, Checkpointer, Checkpoints, Journal, Run, Store, StoreError};
+pub use stats::{Stats, stats};
 pub use undoing::Undone;
 
 use self::undoing::Applied;

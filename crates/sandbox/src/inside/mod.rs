@@ -15,18 +15,23 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::signalfd::{SfdFlags, SignalFd};
 
+use crate::callback::{RELAY_ARGUMENT, relay};
+
 pub(crate) const INIT_ARGUMENT: &str = "__sandbox-init";
 
-/// Never returns when this process was started as a sandbox's init. Call it first in `main`, before any thread starts.
-pub fn run_if_init() {
-    if std::env::args_os().nth(1).is_some_and(|argument| argument == INIT_ARGUMENT) {
-        let outcome = init::serve();
-        if let Err(error) = &outcome {
-            // The supervisor reads this stream for the cause.
-            eprintln!("{error}");
-        }
-        std::process::exit(outcome.is_err().into());
+/// Never returns when this process was started as a part of a sandbox. Call it first in `main`, before any thread starts.
+pub fn run_if_inside() {
+    let mut arguments = std::env::args_os().skip(1);
+    let outcome = match arguments.next() {
+        Some(role) if role == INIT_ARGUMENT => init::serve(),
+        Some(role) if role == RELAY_ARGUMENT => relay(arguments.next().unwrap_or_default().as_ref()),
+        _ => return,
+    };
+    if let Err(error) = &outcome {
+        // The supervisor reads this stream for the cause.
+        eprintln!("{error}");
     }
+    std::process::exit(outcome.is_err().into());
 }
 
 /// Makes this process the parent of every orphan below it, and returns what becomes readable when a child ends.

@@ -39,6 +39,7 @@ impl AgentPlan<'_> {
             layout.reveal(path);
         }
         layout.set(self.home, Access::Write);
+        layout.socket_places.extend(self.home.canonicalize());
         layout.set(&cache, Access::Write);
         layout.set_env("HOME", self.home);
         for (name, value) in &launch.env {
