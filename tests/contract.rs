@@ -174,7 +174,7 @@ fn a_megabyte_task_arrives_and_is_in_no_process_listing(agent: Agent) {
     wait_until("the model is asked", || !rig.requests().is_empty() || waiting.is_finished());
     assert!(!command_lines().iter().any(|line| line.contains(&format!("needle-{agent:?}"))));
     waiting.join().unwrap().ended("verified");
-    assert!(rig.told(0).contains(&task));
+    assert!(rig.requests()[0].body.to_string().contains(&task.replace('\n', "\\n")));
 }
 
 fn background_work_is_waited_for_before_the_checks(agent: Agent) {
@@ -240,12 +240,18 @@ fn each_limit_stops_the_run(agent: Agent) {
         let outcome = rig.run(&[]);
         assert_contains(&outcome.explained("limit"), reason);
         // A vendor's CLI answers a call to an unknown tool itself, so there one more request can slip out.
-        assert!((requests..=requests + 1).contains(&(outcome.ended("limit")["usage"]["requests"].as_u64().unwrap() as usize)), "{outcome:?}");
+        assert!(
+            (requests..=requests + 1)
+                .contains(&(outcome.ended("limit")["usage"]["requests"].as_u64().unwrap() as usize)),
+            "{outcome:?}"
+        );
     }
 }
 
 fn a_server_error_is_retried_and_a_cut_call_never_runs(agent: Agent) {
-    let cut = Step::Cut(Box::new(Step::command("touch half && touch whole")));
+    // Gemini's format has no half a call, and its CLI runs a whole one whatever comes after it.
+    let cut =
+        Step::Cut(Box::new(if agent == Agent::Gemini { done() } else { Step::command("touch half && touch whole") }));
     let rig = Rig::new(agent, [Step::fail(500), cut, fix(), done()]);
     assert_eq!(rig.run(&[]).ended("verified")["files"], json!(["answer.txt"]));
 }

@@ -5,13 +5,14 @@ use std::fs;
 use serde_json::json;
 use shiftboss_stubs::Step;
 
-use crate::support::github::{GitHub, MODELS};
+use crate::support::github::{self, MODELS};
+use crate::support::proxy::Proxy;
 use crate::support::{Agent, Outcome, Rig, assert_contains, done, fix, installed};
 
-fn signed_out(script: &[Step]) -> (Rig, GitHub) {
+fn signed_out(script: &[Step]) -> (Rig, Proxy) {
     let mut rig = Rig::native(script);
     rig.set("providers", &format!("{{copilot: {{binary: {:?}}}}}", rig.launcher("copilot")));
-    let github = GitHub::serve(&mut rig);
+    let github = github::serve(&mut rig);
     (rig, github)
 }
 

@@ -11,7 +11,9 @@ mod editing;
 mod long_tasks;
 mod native;
 mod results;
+mod routing;
 mod secrets;
+mod strangers;
 mod support;
 mod undo;
 mod verdicts;
@@ -41,6 +43,10 @@ mod real_project;
 mod real_server;
 #[cfg(feature = "full-suite")]
 mod sandbox;
+#[cfg(feature = "full-suite")]
+mod sign_ins;
+#[cfg(feature = "full-suite")]
+mod vendors;
 
 #[test]
 fn no_test_file_is_left_out() {

@@ -1,9 +1,9 @@
-//! Each status, and the routes that lead to a provider.
+//! Each status.
 
 use serde_json::json;
-use shiftboss_stubs::{Step, StubModel};
+use shiftboss_stubs::Step;
 
-use crate::support::{Agent, KEY, Marker, Outcome, Rig, assert_contains, done, edit, fix, wait_until, write};
+use crate::support::{Marker, Rig, assert_contains, done, edit, fix, write};
 
 #[test]
 fn without_a_change_or_without_a_check_nothing_is_called_verified() {
@@ -139,58 +139,4 @@ fn a_patch_changes_all_of_its_files_or_none() {
     assert_eq!(rig.run(&[]).ended("verified")["files"], json!(["answer.txt", "new.txt"]));
     assert_contains(&rig.told(1), "no file was changed");
     assert!(!rig.told(2).contains("new.txt"));
-}
-
-#[test]
-fn a_route_falls_through_in_order_and_announces_each_step() {
-    let exhausted =
-        StubModel::start(vec![edit("answer.txt", "41", "4"), Step::Fail { status: 429, retry_after: Some(9999) }], 0)
-            .unwrap();
-    let mut rig = Rig::native([edit("answer.txt", "4", "42"), done()]);
-    let first = format!("{{type: native, model: m, base_url: '{}/v1'}}", exhausted.url());
-    rig.set("providers", &format!("{{first: {first}, second: {}}}", rig.provider_entry(Agent::NativeAnthropic)));
-    rig.set("routes", "[{when: {label: chore}, use: [openai, first, second]}, {use: openai}]");
-
-    assert_contains(&rig.run(&[]).explained("unavailable"), "OPENAI_API_KEY is not set");
-    let outcome = rig.run(&["--label", "chore"]);
-    assert_eq!(outcome.ended("verified")["provider"], "second");
-    assert_eq!(
-        outcome.events("provider_skipped").iter().map(|event| event["provider"].clone()).collect::<Vec<_>>(),
-        ["openai", "first"]
-    );
-    assert_contains(&rig.told(0), "It changed: answer.txt");
-
-    rig.set("on_quota", "fail");
-    rig.run(&["--provider", "first,second"]).ended("unavailable");
-    assert_eq!(rig.requests().len(), 2);
-}
-
-#[test]
-fn with_no_file_the_first_usable_provider_is_picked_and_announced() {
-    let mut rig = Rig::native([fix(), done()]);
-    rig.set("providers", "");
-    rig.export("ANTHROPIC_API_KEY", KEY);
-    rig.export("ANTHROPIC_BASE_URL", rig.model.url());
-    let outcome = rig.shiftboss(&["run", "x"]);
-    assert_contains(&outcome.stderr, "(the first usable one; credential: ANTHROPIC_API_KEY)");
-    assert_eq!((outcome.code, outcome.stdout.as_str()), (0, "Done.\n"));
-}
-
-#[test]
-fn a_checkout_takes_one_run_at_a_time_and_a_provider_as_many_as_it_allows() {
-    let mut rig = Rig::native([Step::command("while ! test -f go; do sleep 0.05; done"), done()]);
-    rig.set(
-        "providers",
-        &format!("{{agent: {}}}", rig.provider_entry(Agent::NativeChat).replace('}', ", max_parallel: 1}")),
-    );
-    let first = rig.start(&["run", "--json", "x"]);
-    wait_until("the first run is at work", || rig.requests().len() == 1);
-    assert_contains(&rig.run(&[]).refused(), "--worktree");
-
-    let question = rig.start(&["run", "--json", "--read-only", "x"]);
-    wait_until("the question waits", || rig.shiftboss(&["show", "last", "--events"]).stdout.contains("max_parallel"));
-    assert_eq!(rig.requests().len(), 1);
-    rig.write("go", "");
-    Outcome::of(first).ended("failed");
-    Outcome::of(question).ended("unchanged");
 }

@@ -4,6 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
+use serde_json::json;
+
 pub struct Machine {
     root: tempfile::TempDir,
 }
@@ -11,7 +13,7 @@ pub struct Machine {
 impl Machine {
     pub fn new() -> Self {
         let machine = Self { root: tempfile::tempdir().unwrap() };
-        for folder in ["home/.codex", "project"] {
+        for folder in ["home/.codex", "home/.gemini", "project"] {
             fs::create_dir_all(machine.path(folder)).unwrap();
         }
         fs::write(machine.path("project/main.py"), "def greet():\n    print('hello')\n".repeat(100)).unwrap();
@@ -63,12 +65,37 @@ impl Machine {
         self.shiftboss(&format!("type: native, api: anthropic, model: claude-opus-5-5, base_url: '{url}'"), backend)
     }
 
-    pub fn copilot_under_shiftboss(&self, url: &str) -> Command {
+    pub fn gemini(&self, url: &str) -> Command {
+        let settings = json!({"security": {"auth": {"selectedType": "gemini-api-key"}}, "privacy": {"usageStatisticsEnabled": false}});
+        fs::write(self.path("home/.gemini/settings.json"), settings.to_string()).unwrap();
+        let mut command = self.command(launcher("node"));
+        command.arg(launcher("gemini")).args("-p go --yolo --skip-trust --model gemini-2.5-pro".split(' '));
+        command.env("GOOGLE_GEMINI_BASE_URL", url).env("GEMINI_API_KEY", "made-up");
+        command
+    }
+
+    pub fn opencode(&self, url: &str) -> Command {
+        let server = json!({"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": format!("{url}/v1")}, "models": {"gpt-4.1": {}}});
+        let settings =
+            json!({"model": "stub/gpt-4.1", "provider": {"stub": server}, "agent": {"title": {"disable": true}}});
+        let mut command = self.command(installed("", "bin/opencode"));
+        command
+            .args(["run", "go"])
+            .env("OPENCODE_CONFIG_CONTENT", settings.to_string())
+            .env("OPENCODE_DISABLE_MODELS_FETCH", "1");
+        command
+    }
+
+    /// With the model that it is given when bare.
+    pub fn under_shiftboss(&self, vendor: &str, url: &str) -> Command {
+        let (model, path) = match vendor {
+            "claude" => ("claude-opus-5-5", ""),
+            "gemini" => ("gemini-2.5-pro", ""),
+            "codex" => ("gpt-5.5", "/v1"),
+            _ => ("gpt-4.1", "/v1"),
+        };
         self.shiftboss(
-            &format!(
-                "type: copilot, binary: {:?}, model: gpt-4.1, base_url: '{url}/v1'",
-                installed("@github", "copilot")
-            ),
+            &format!("type: {vendor}, binary: {:?}, model: {model}, base_url: '{url}{path}'", launcher(vendor)),
             "auto",
         )
     }
@@ -86,6 +113,10 @@ impl Machine {
     fn path(&self, name: &str) -> PathBuf {
         self.root.path().join(name)
     }
+}
+
+fn launcher(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("target/test-tools/node_modules/.bin").join(name)
 }
 
 /// The native program in one of a vendor's npm packages.

@@ -45,12 +45,18 @@ fn main() {
 }
 
 fn calls(machine: &Machine) {
-    let agents: [(&str, Agent); 5] = [
+    let agents: [(&str, Agent); 11] = [
         ("Claude Code, bare", &|url| machine.claude(url)),
+        ("  under shiftboss", &|url| machine.under_shiftboss("claude", url)),
         ("Codex, bare", &|url| machine.codex(url)),
-        ("native loop", &|url| machine.native(url, "auto")),
+        ("  under shiftboss", &|url| machine.under_shiftboss("codex", url)),
         ("Copilot CLI, bare", &|url| machine.copilot(url)),
-        ("Copilot CLI under shiftboss", &|url| machine.copilot_under_shiftboss(url)),
+        ("  under shiftboss", &|url| machine.under_shiftboss("copilot", url)),
+        ("Gemini CLI, bare", &|url| machine.gemini(url)),
+        ("  under shiftboss", &|url| machine.under_shiftboss("gemini", url)),
+        ("OpenCode, bare", &|url| machine.opencode(url)),
+        ("  under shiftboss", &|url| machine.under_shiftboss("opencode", url)),
+        ("native loop", &|url| machine.native(url, "auto")),
     ];
     let call =
         |number| Step::call("run_command", json!({"command": format!("echo {number} > file"), "description": "write"}));
@@ -64,15 +70,20 @@ fn calls(machine: &Machine) {
         ]
     });
     println!(
-        "20 shell calls, median of {ROUNDS} interleaved rounds; ratios are to the better of Claude Code and Codex"
+        "20 shell calls, median of {ROUNDS} interleaved rounds. Ratios are to the same program bare, and for the native loop"
+    );
+    println!(
+        "to the better of Claude Code and Codex. Under shiftboss, the process that is weighed is shiftboss's own."
     );
     println!(
         "{:30}{:>18}{:>18}{:>18}{:>18}",
         "", "in all, ms", "first request, ms", "its process, MB", "first request, kB"
     );
-    for ((name, _), figures) in agents.iter().zip(&medians) {
-        let cell =
-            |at: usize| format!("{:>10.1} ({:.2}x)", figures[at], figures[at] / medians[0][at].min(medians[1][at]));
+    for (which, ((name, _), figures)) in agents.iter().zip(&medians).enumerate() {
+        let peer = |at: usize| {
+            if which + 1 == agents.len() { medians[0][at].min(medians[2][at]) } else { medians[which / 2 * 2][at] }
+        };
+        let cell = |at: usize| format!("{:>10.1} ({:.2}x)", figures[at], figures[at] / peer(at));
         println!("{name:30}{}", (0..4).map(cell).collect::<String>());
     }
 }

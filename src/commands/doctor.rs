@@ -31,9 +31,12 @@ pub async fn doctor(here: &Surroundings, only: &[String], ends_cool_downs: bool)
     }
     for (ProviderHealth { name, level, program, probe, problem }, version) in &providers {
         let binary = program.as_ref().map(|launch| launch.program.display().to_string());
-        let mut lines = Vec::from_iter(binary.iter().map(|path| format!("{} {path}", version.as_deref().unwrap_or("an unknown version,"))));
+        let mut lines = Vec::from_iter(
+            binary.iter().map(|path| format!("{} {path}", version.as_deref().unwrap_or("an unknown version,"))),
+        );
         if let Some((Probe { credential, billing }, level)) = probe.as_ref().zip(*level) {
-            let payer = if *billing == Billing::Subscription { "to your subscription" } else { "by the token, if at all" };
+            let payer =
+                if *billing == Billing::Subscription { "to your subscription" } else { "by the token, if at all" };
             lines.insert(0, format!("credential: {credential}; billed {payer}; level {level}"));
         }
         let (credential, billing) = probe.as_ref().map(|probe| (&probe.credential, probe.billing.to_string())).unzip();
@@ -50,7 +53,8 @@ pub fn engine_for(here: &Surroundings, only: &[String]) -> Result<Arc<Engine>, F
     let mut engine = here.engine()?;
     engine.learn_secrets();
     if !only.is_empty() {
-        engine.config.providers = only.iter().map(|name| engine.config.provider(name).cloned()).collect::<Result<_, _>>()?;
+        engine.config.providers =
+            only.iter().map(|name| engine.config.provider(name).cloned()).collect::<Result<_, _>>()?;
     }
     Ok(engine.into())
 }

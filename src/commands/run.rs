@@ -72,7 +72,8 @@ pub async fn follow(engine: Engine, task: Task, race: bool, json: bool) -> Outco
     let (audience, cancel) = (audience(&engine, json), CancellationToken::new());
     let _listening = signals::cancel_on_any(&cancel)?;
     let engine = Arc::new(engine);
-    let status = if race { engine.race(task, audience, &cancel).await? } else { engine.run(task, audience, &cancel).await? };
+    let status =
+        if race { engine.race(task, audience, &cancel).await? } else { engine.run(task, audience, &cancel).await? };
     Ok(status.exit_code())
 }
 

@@ -32,7 +32,10 @@ pub fn stats(all: &[Stats]) -> String {
             if stats.verified == 0 { "-".into() } else { dollars(stats.usd_per_verified) },
         ]
     };
-    table(["provider", "label", "runs", "verified", "time per verified", "cost per verified"], all.iter().map(row).collect())
+    table(
+        ["provider", "label", "runs", "verified", "time per verified", "cost per verified"],
+        all.iter().map(row).collect(),
+    )
 }
 
 fn dollars(cost: Option<f64>) -> String {
@@ -40,10 +43,19 @@ fn dollars(cost: Option<f64>) -> String {
 }
 
 fn table<const N: usize>(heads: [&str; N], rows: Vec<[String; N]>) -> String {
-    let widths: [usize; N] = std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).fold(heads[at].len(), usize::max));
+    let widths: [usize; N] =
+        std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).fold(heads[at].len(), usize::max));
     let line = |cells: &[String; N]| {
-        let padded: String = cells.iter().zip(widths).map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width()))).collect();
+        let padded: String = cells
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{cell}{}", " ".repeat(width + 2 - cell.width())))
+            .collect();
         style::plain(padded.trim_end()).into_owned()
     };
-    format!("{}\n{}", paint(STRONG, line(&heads.map(String::from))), rows.iter().map(|row| line(row) + "\n").collect::<String>())
+    format!(
+        "{}\n{}",
+        paint(STRONG, line(&heads.map(String::from))),
+        rows.iter().map(|row| line(row) + "\n").collect::<String>()
+    )
 }

@@ -9,7 +9,13 @@ use crate::{Call, Request, Step, Twist};
 pub const OUTPUT_TOKENS: usize = 50;
 const ARGUMENT_PIECE_BYTES: usize = 24;
 /// The shell tools of Copilot, Claude Code, Codex and Gemini, and what each calls the command line.
-const SHELL_TOOLS: [(&str, &str); 5] = [("bash", "command"), ("Bash", "command"), ("shell", "command"), ("exec_command", "cmd"), ("run_shell_command", "command")];
+const SHELL_TOOLS: [(&str, &str); 5] = [
+    ("bash", "command"),
+    ("Bash", "command"),
+    ("shell", "command"),
+    ("exec_command", "cmd"),
+    ("run_shell_command", "command"),
+];
 
 #[derive(Default)]
 pub struct Manner<'a> {
@@ -94,7 +100,10 @@ impl<'a> SpelledCall<'a> {
         let offered = request.tool_names();
         let shell = SHELL_TOOLS.into_iter().find(|(name, _)| call.name == "run_command" && offered.contains(name));
         // An agent puts its MCP server's name before a tool's.
-        let is_ours = |name: &&str| name.ends_with(&format!("shiftboss_{}", call.name)) || (call.name.as_str(), *name) == ("apply_patch", "patch_files");
+        let is_ours = |name: &&str| {
+            name.ends_with(&format!("shiftboss_{}", call.name))
+                || (call.name.as_str(), *name) == ("apply_patch", "patch_files")
+        };
         let ours = offered.into_iter().find(is_ours).unwrap_or(&call.name);
         let arguments = match (&call.arguments, shell) {
             (Value::String(malformed), _) => malformed.clone(),

@@ -65,9 +65,9 @@ impl Request {
         if results > 0 {
             return items(input)[items(input).len() - results..].iter().map(words).collect();
         }
-        let newest =
-            [&self.body["messages"], &self.body["contents"], input].into_iter().find_map(|all| items(all).last());
-        words(newest.unwrap_or(input))
+        let all = [&self.body["messages"], &self.body["contents"], input].into_iter().flat_map(items);
+        // Claude Code puts notes of its own after it.
+        words(all.rev().find(|message| message["role"] != "system").unwrap_or(input))
     }
 
     pub(crate) fn tools(&self) -> impl Iterator<Item = &Value> {

@@ -34,14 +34,14 @@ cases!(everywhere: a_vendor_s_cli_sees_neither_the_workspace_nor_the_home_nor_ot
 
 mod real {
     use super::*;
-    use crate::support::github::GitHub;
+    use crate::support::github;
 
     fn the_real_cli_has_the_token_and_its_commands_have_the_files(case: Case) {
         let mut rig = case.scripted(Agent::NativeChat, [Step::command("sh look.sh"), fix(), done()]);
         rig.write("look.sh", "cat /proc/[0-9]*/environ 2>/dev/null | grep -ca 'gho_mad[e]'; cat answer.txt\n");
         let providers = format!("{{copilot: {{binary: {:?}}}}}", rig.launcher("copilot"));
         rig.set("providers", &providers);
-        let github = GitHub::serve(&mut rig);
+        let github = github::serve(&mut rig);
         rig.export("GH_TOKEN", "gho_made_up_token");
         rig.run(&[]).ended("verified");
         assert_contains(&rig.told(1), "0\nthe answer is 41");

@@ -2,6 +2,8 @@
 pub mod github;
 mod outcome;
 mod processes;
+#[cfg(feature = "full-suite")]
+pub mod proxy;
 mod rig;
 #[cfg(feature = "full-suite")]
 pub mod shop;
@@ -12,6 +14,8 @@ use std::path::PathBuf;
 
 pub use outcome::Outcome;
 pub use processes::{Marker, command_lines, wait_until};
+#[cfg(feature = "full-suite")]
+pub use rig::VENDORS;
 pub use rig::{Agent, FORMATS, KEY, Rig};
 use serde_json::json;
 use shiftboss_stubs::Step;

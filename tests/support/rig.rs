@@ -29,6 +29,8 @@ pub enum Agent {
     OpenCode,
 }
 
+#[cfg(feature = "full-suite")]
+pub const VENDORS: [Agent; 5] = [Agent::Copilot, Agent::Claude, Agent::Codex, Agent::Gemini, Agent::OpenCode];
 pub const FORMATS: [Agent; 4] =
     [Agent::NativeChat, Agent::NativeAnthropic, Agent::NativeResponses, Agent::NativeGemini];
 
@@ -191,6 +193,14 @@ impl Rig {
     /// Every name in the workspace, with its kind, mode and content.
     pub fn picture(&self) -> String {
         self.sh("{ find . -name .git -prune -o -printf '%p %y %m %l\\n' -type f -exec cksum {} +; } | sort")
+    }
+
+    /// A shell script outside the workspace.
+    pub fn script(&self, name: &str, body: &str) -> PathBuf {
+        let path = self.root.join(name);
+        self.write(&path, &format!("#!/bin/sh\n{body}\n"));
+        self.sh(&format!("chmod +x ../{name}"));
+        path
     }
 
     pub fn commit_all(&self) {

@@ -71,7 +71,8 @@ impl Config {
                 providers: providers.cloned().collect(),
                 reason: "the first usable one".into(),
                 automatic: !any_configured,
- is_ranked: false, level: None,
+                is_ranked: false,
+                level: None,
             });
         };
         let providers = names.iter().map(|name| self.provider(name).cloned()).collect::<Result<_, _>>()?;

@@ -250,7 +250,8 @@ macro_rules! readable_words {
     ($($word:ty: $kind:literal),*) => {$(
         impl Readable for $word {
             fn read(text: &str) -> Result<Self, String> {
-                text.to_lowercase().replace(['_', ' '], "-").parse().map_err(|_| unknown($kind, text, Self::VARIANTS))
+                let joined = |mark| text.to_lowercase().replace(['_', '-', ' '], mark).parse();
+                joined("-").or_else(|_| joined("_")).map_err(|_| unknown($kind, text, Self::VARIANTS))
             }
 
             fn schema() -> Schema {

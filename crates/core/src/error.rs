@@ -63,7 +63,9 @@ impl Hinted for ProviderError {
     fn hint(&self) -> Option<String> {
         match self {
             Self::NotInstalled { fix, .. } | Self::Auth { fix, .. } => Some(fix.clone()),
-            Self::Quota { resets_at: Some(time), .. } => Some(format!("try again after {time:.0}, or sooner after `shiftboss doctor --end-cool-downs`")),
+            Self::Quota { resets_at: Some(time), .. } => {
+                Some(format!("try again after {time:.0}, or sooner after `shiftboss doctor --end-cool-downs`"))
+            }
             Self::Quota { .. } | Self::Transient(_) => Some("try again later, or use another provider".into()),
             Self::Protocol(_) => None,
         }

@@ -79,15 +79,29 @@ impl fmt::Display for Prompt {
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum TurnEnd {
-    Done { answer: String },
+    Done {
+        answer: String,
+    },
     Cancelled,
     /// Cancelled, but the agent did not stop, so the session is of no more use.
     Abandoned,
 }
 
 /// How much of what the agent does passes through shiftboss. The strictest comes first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[derive(strum::Display, strum::EnumString, strum::VariantNames)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Level {

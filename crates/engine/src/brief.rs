@@ -22,12 +22,23 @@ impl Run {
         let (mut brief, room) = (String::new(), (window / 4).min(32_000));
         if let Some(tracker) = &self.tracker {
             let (work, mut diff) = (tracker.work().await?, String::new());
-            let may_read = |change: &&Change| self.tools.gate.judge(&Action::Read { path: change.path.clone() }).decision == Decision::Allow;
+            let may_read = |change: &&Change| {
+                self.tools.gate.judge(&Action::Read { path: change.path.clone() }).decision == Decision::Allow
+            };
             for change in work.iter().take(MOST_FILES).filter(may_read) {
-                diff.extend(patch(tracker, change).await?.map(|patch| clip_middle(&patch, room / work.len().min(4)).into_owned()));
+                diff.extend(
+                    patch(tracker, change)
+                        .await?
+                        .map(|patch| clip_middle(&patch, room / work.len().min(4)).into_owned()),
+                );
             }
             if !work.is_empty() {
-                let _ = writeln!(brief, "It changed: {}\n<diff>\n{}</diff>", listed(&names(&work), MOST_FILES), clip_middle(&diff, room));
+                let _ = writeln!(
+                    brief,
+                    "It changed: {}\n<diff>\n{}</diff>",
+                    listed(&names(&work), MOST_FILES),
+                    clip_middle(&diff, room)
+                );
             }
         }
         if !replay.refused.is_empty() {
@@ -39,7 +50,11 @@ impl Run {
         if !turn.text.contains(failures.trim()) {
             let _ = write!(brief, "The checks last gave:{}", clip_middle(&failures, room / 2));
         }
-        Ok(if brief.is_empty() { brief } else { format!("\n\nThe work is under way: go on from there, and do not repeat it. {brief}") })
+        Ok(if brief.is_empty() {
+            brief
+        } else {
+            format!("\n\nThe work is under way: go on from there, and do not repeat it. {brief}")
+        })
     }
 }
 

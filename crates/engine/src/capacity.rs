@@ -20,7 +20,15 @@ const COOLING: &str = "it is cooling down: ";
 /// Two entries that differ only in name share a quota, and a vendor may keep one for each model.
 pub fn account(settings: &ProviderSettings, model: Option<&str>) -> String {
     let ProviderSettings { kind, base_url, api_key_env, binary, args, env, .. } = settings;
-    let parts = (kind, base_url.as_ref().map(|url| url.as_str()), api_key_env, binary, args, env, model.or(settings.model.as_deref()));
+    let parts = (
+        kind,
+        base_url.as_ref().map(|url| url.as_str()),
+        api_key_env,
+        binary,
+        args,
+        env,
+        model.or(settings.model.as_deref()),
+    );
     Dirs::key_for(format!("{parts:?}/{kind}").as_ref())
 }
 
@@ -55,10 +63,14 @@ impl Run {
         let ProviderError::Quota { cause, resets_at } = error else { return false };
         if !cause.starts_with(COOLING) {
             let now = Timestamp::now();
-            let until = *resets_at.insert(resets_at.unwrap_or(now).clamp(now + SHORTEST_COOL_DOWN, now + LONGEST_COOL_DOWN));
+            let until =
+                *resets_at.insert(resets_at.unwrap_or(now).clamp(now + SHORTEST_COOL_DOWN, now + LONGEST_COOL_DOWN));
             let cool_down = CoolDown { until, cause: self.engine.scrubber.scrub(cause).into_owned() };
             // Without it, the next run only finds out for itself.
-            let _ = self.reporter.journal.with_store(|store| store.start_cool_down(&account(&configured.settings, model), &cool_down));
+            let _ = self
+                .reporter
+                .journal
+                .with_store(|store| store.start_cool_down(&account(&configured.settings, model), &cool_down));
         }
         true
     }

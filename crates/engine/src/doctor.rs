@@ -65,7 +65,8 @@ impl Engine {
     pub async fn provider_health(&self) -> Vec<ProviderHealth> {
         let (mut all, store) = (Vec::new(), Store::open(&self.dirs).ok());
         for Provider { settings, .. } in &self.config.providers {
-            let mut health = ProviderHealth { name: settings.name.clone(), level: None, program: None, probe: None, problem: None };
+            let mut health =
+                ProviderHealth { name: settings.name.clone(), level: None, program: None, probe: None, problem: None };
             let examining = async {
                 let provider = (self.registry)(settings)?;
                 health.level = Some(provider.level());
@@ -83,12 +84,21 @@ impl Engine {
     /// Asks the program itself, in the agent sandbox and without a network.
     pub async fn version_of(&self, program: Launch) -> Option<String> {
         let (home, mut said) = (tempfile::tempdir().ok()?, String::new());
-        let plan = AgentPlan { workspace: &self.workspace, dirs: &self.dirs, backend: self.config.sandbox.backend, vendor: "version", home: home.path() };
+        let plan = AgentPlan {
+            workspace: &self.workspace,
+            dirs: &self.dirs,
+            backend: self.config.sandbox.backend,
+            vendor: "version",
+            home: home.path(),
+        };
         let launch = Launch { args: vec!["--version".into()], hosts: Vec::new(), ..program };
         let AgentProcess { stdout, handle, .. } = plan.launch(launch).await.ok()?;
         let _ = tokio::time::timeout(Duration::from_secs(30), stdout.take(4096).read_to_string(&mut said)).await;
         handle.end().await;
-        let version = said.split_whitespace().map(|word| word.trim_matches(['v', '.', ','])).find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
+        let version = said
+            .split_whitespace()
+            .map(|word| word.trim_matches(['v', '.', ',']))
+            .find(|word| word.starts_with(|first: char| first.is_ascii_digit()));
         version.map(str::to_owned)
     }
 }

@@ -21,24 +21,48 @@ pub struct Candidate<'a> {
 }
 
 impl Run {
-    pub(crate) async fn candidate<'a>(&self, configured: &'a Configured, request: &Request<'_>) -> Result<Candidate<'a>, Halt> {
+    pub(crate) async fn candidate<'a>(
+        &self,
+        configured: &'a Configured,
+        request: &Request<'_>,
+    ) -> Result<Candidate<'a>, Halt> {
         let provider = (self.engine.registry)(&configured.settings)?;
         if let Some(wanted) = request.choice.level.filter(|wanted| provider.level() > *wanted) {
             let cause = format!("its level is {}, and the route requires {wanted}", provider.level());
-            return Err(ProviderError::NotInstalled { cause, fix: "lower the route's `level`, or name another provider".into() }.into());
+            return Err(ProviderError::NotInstalled {
+                cause,
+                fix: "lower the route's `level`, or name another provider".into(),
+            }
+            .into());
         }
-        let probe = self.budget.unless_stopped(provider.probe(&self.engine.workspace, &self.credentials)).await.ok_or(Halt::Stopped)??;
+        let probe = self
+            .budget
+            .unless_stopped(provider.probe(&self.engine.workspace, &self.credentials))
+            .await
+            .ok_or(Halt::Stopped)??;
         tracing::debug!(provider = provider.name(), ?probe);
         Ok(Candidate { configured, provider, probe })
     }
 
-    pub(crate) async fn go_on(self: &Arc<Self>, configured: &Configured, request: &Request<'_>, turn: &Turn, progress: &mut Progress) -> Result<(), Halt> {
+    pub(crate) async fn go_on(
+        self: &Arc<Self>,
+        configured: &Configured,
+        request: &Request<'_>,
+        turn: &Turn,
+        progress: &mut Progress,
+    ) -> Result<(), Halt> {
         let _slot = self.take_slot(configured, request.model).await?;
         let prompt = if turn.with_wish { request.prompt.clone() } else { Prompt::default() };
         self.take_turn(configured, turn, prompts::with_turn(prompt, turn), request.is_chat, progress).await
     }
 
-    pub(crate) async fn hand_over(self: &Arc<Self>, candidate: Candidate<'_>, request: &Request<'_>, turn: &Turn, progress: &mut Progress) -> Result<(), Halt> {
+    pub(crate) async fn hand_over(
+        self: &Arc<Self>,
+        candidate: Candidate<'_>,
+        request: &Request<'_>,
+        turn: &Turn,
+        progress: &mut Progress,
+    ) -> Result<(), Halt> {
         let Candidate { configured, provider, probe } = &candidate;
         progress.dismiss_agent().await;
         let _slot = self.take_slot(configured, request.model).await?;
@@ -55,7 +79,10 @@ impl Run {
             let reason = format!("{}; credential: {}", request.choice.reason, probe.credential);
             self.emit(Event::ProviderSelected { provider: name, model: model.clone(), level, reason });
         }
-        let prompt = self.engage(&candidate, model, request, turn, progress).await.inspect_err(|_| *crate::lock(&self.agent_sandbox) = None)?;
+        let prompt = self
+            .engage(&candidate, model, request, turn, progress)
+            .await
+            .inspect_err(|_| *crate::lock(&self.agent_sandbox) = None)?;
         self.take_turn(configured, turn, prompts::with_turn(prompt, turn), request.is_chat, progress).await
     }
 
@@ -68,7 +95,8 @@ impl Run {
         turn: &Turn,
         progress: &mut Progress,
     ) -> Result<Prompt, Halt> {
-        let (task, (prices, window)) = (&request.prompt.text, Prices::open(&self.engine.dirs, configured, model.clone()));
+        let (task, (prices, window)) =
+            (&request.prompt.text, Prices::open(&self.engine.dirs, configured, model.clone()));
         let (mut history, mut brief) = (Vec::new(), String::new());
         if progress.turns > 0 {
             // While the baseline runs, nothing has been written.
@@ -78,10 +106,17 @@ impl Run {
             let replay = Replay::of(self.reporter.journal.events()?.into_iter().map(|(_, event)| event));
             (brief, history) = (self.brief(&replay, turn, window).await?, replay.history);
             // What no agent has acted on is about to be sent again.
-            history.truncate(history.iter().rposition(|step| !matches!(step, Past::Told(_))).map_or(0, |last| last + 1));
+            history
+                .truncate(history.iter().rposition(|step| !matches!(step, Past::Told(_))).map_or(0, |last| last + 1));
         }
         let read_only = self.task.read_only || turn.kind == TurnKind::Plan;
-        let host = Arc::new(ProviderHost { run: self.clone(), kind: configured.settings.kind, billing: probe.billing, prices, read_only });
+        let host = Arc::new(ProviderHost {
+            run: self.clone(),
+            kind: configured.settings.kind,
+            billing: probe.billing,
+            prices,
+            read_only,
+        });
         // It may write from the moment that it starts.
         if provider.level() == Level::SandboxOnly && !read_only {
             self.tools.begin(shiftboss_tools::Turn { cancel: self.budget.stop(), planning: None });
@@ -89,11 +124,22 @@ impl Run {
             self.writes.fetch_add(1, Ordering::Relaxed);
         }
         let instructions = prompts::instructions(&self.engine, &self.checks, self.task.read_only, provider.level());
-        let spec = SessionSpec { workspace: self.engine.workspace.clone(), model, instructions, task_bytes: task.len(), window, history };
+        let spec = SessionSpec {
+            workspace: self.engine.workspace.clone(),
+            model,
+            instructions,
+            task_bytes: task.len(),
+            window,
+            history,
+        };
         // A vendor's CLI takes a second to start, which is time enough to search.
         let opening = self.budget.timed(self.budget.unless_stopped(provider.open(spec, host)));
         let (session, mut prompt) = tokio::join!(opening, self.first_prompt(task, window));
-        progress.agent = Some(Agent { name: provider.name().to_owned(), session: session.ok_or(Halt::Stopped)??, has_listened: false });
+        progress.agent = Some(Agent {
+            name: provider.name().to_owned(),
+            session: session.ok_or(Halt::Stopped)??,
+            has_listened: false,
+        });
         prompt.excerpts += &request.prompt.excerpts;
         prompt.text += &brief;
         Ok(prompt)

@@ -11,12 +11,12 @@ use shiftboss_core::{
 };
 use shiftboss_sandbox::{AgentPlan, Sandbox, SandboxError, open_callback};
 
-use crate::{blocking, lock};
 use crate::price::Prices;
 use crate::run::Run;
 use crate::tracking::Checking;
 use crate::turns::Halt;
 use crate::verdict::Verdict;
+use crate::{blocking, lock};
 
 pub struct ProviderHost {
     pub run: Arc<Run>,
@@ -129,22 +129,21 @@ impl ProviderHost {
         if !only_reads && call.name != "run_tests" {
             run.writes.fetch_add(1, Ordering::Relaxed);
         }
-        let output =
-            match run.tracker.as_deref().filter(|_| is_check && !tools.is_planning() && !run.may_be_writing())
-            {
-                _ if call.name == "run_tests" => run.test_for_agent().await,
-                // What the checks leave behind is no part of the work, whoever runs them.
-                Some(tracker) => async {
-                    tracker
-                        .take()
-                        .await
-                        .and(tracker.checking(Checking::Work, tools.call(call)).await)
-                        .map(|(output, _)| output)
-                }
-                .await
-                .map_err(Halt::from),
-                None => Ok(tools.call(call).await),
-            };
+        let output = match run.tracker.as_deref().filter(|_| is_check && !tools.is_planning() && !run.may_be_writing())
+        {
+            _ if call.name == "run_tests" => run.test_for_agent().await,
+            // What the checks leave behind is no part of the work, whoever runs them.
+            Some(tracker) => async {
+                tracker
+                    .take()
+                    .await
+                    .and(tracker.checking(Checking::Work, tools.call(call)).await)
+                    .map(|(output, _)| output)
+            }
+            .await
+            .map_err(Halt::from),
+            None => Ok(tools.call(call).await),
+        };
         run.rest();
         output
     }

@@ -39,7 +39,11 @@ pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool, level: Le
              whether the work is done. Never weaken, skip or delete a test to make it pass."
         ),
     };
-    let advice = if level == Level::SandboxOnly { "" } else { "Find code with search, grep and find_definition, and read a file before you edit it. " };
+    let advice = if level == Level::SandboxOnly {
+        ""
+    } else {
+        "Find code with search, grep and find_definition, and read a file before you edit it. "
+    };
     format!(
         "You are a coding agent working on the project in {}, on Linux. {place}{job}\n\
          {advice}Commands run in a sandbox \

@@ -9,18 +9,34 @@ use tokio::task::JoinSet;
 use crate::{Audience, Engine, EngineError, Record, Task, blocking, lock, worktree};
 
 /// For a race that nobody wins, the best first.
-const RANKING: [Status; 5] = [Status::Verified, Status::Unverified, Status::NeedsReview, Status::Unchanged, Status::Failed];
+const RANKING: [Status; 5] =
+    [Status::Verified, Status::Unverified, Status::NeedsReview, Status::Unchanged, Status::Failed];
 
 type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
 
 impl Engine {
     /// Nobody is asked anything. The winner's work is applied, unless the task is to stay on its branch.
-    pub async fn race(self: &Arc<Self>, task: Task, audience: Audience, cancel: &CancellationToken) -> Result<Status, EngineError> {
+    pub async fn race(
+        self: &Arc<Self>,
+        task: Task,
+        audience: Audience,
+        cancel: &CancellationToken,
+    ) -> Result<Status, EngineError> {
         let (choice, observer, over) = (self.choose(&task)?, Observer::from(audience.observer), cancel.child_token());
-        let is_fit = |settings| (self.registry)(settings).is_ok_and(|provider| choice.level.is_none_or(|wanted| provider.level() <= wanted));
-        let names: Vec<&String> = choice.providers.iter().filter(|provider| is_fit(&provider.settings)).map(|provider| &provider.settings.name).collect();
+        let is_fit = |settings| {
+            (self.registry)(settings).is_ok_and(|provider| choice.level.is_none_or(|wanted| provider.level() <= wanted))
+        };
+        let names: Vec<&String> = choice
+            .providers
+            .iter()
+            .filter(|provider| is_fit(&provider.settings))
+            .map(|provider| &provider.settings.name)
+            .collect();
         if !choice.is_ranked || names.len() < 2 {
-            return Err(EngineError::refused("a race needs two providers or more", "name them with --provider A,B, or in a route"));
+            return Err(EngineError::refused(
+                "a race needs two providers or more",
+                "name them with --provider A,B, or in a route",
+            ));
         }
         let mut runs = JoinSet::new();
         for name in names {
@@ -37,10 +53,13 @@ impl Engine {
                 over.cancel();
             }
         }
-        entrants.sort_by_key(|result| RANKING.iter().position(|status| *status == result.status).unwrap_or(RANKING.len()));
+        entrants
+            .sort_by_key(|result| RANKING.iter().position(|status| *status == result.status).unwrap_or(RANKING.len()));
         match (problem, entrants.is_empty()) {
             (Some(error), true) => return Err(error),
-            (error, _) => error.iter().for_each(|error| observer(&Event::notice(format!("a run did not start: {error}")))),
+            (error, _) => {
+                error.iter().for_each(|error| observer(&Event::notice(format!("a run did not start: {error}"))))
+            }
         }
         observer(&Event::Race { entrants: entrants.clone() });
         let engine = self.clone();
@@ -51,7 +70,12 @@ impl Engine {
     }
 
     /// Only its milestones are shown. Its journal has the rest.
-    async fn enter(self: Arc<Self>, task: Task, observer: Observer, over: CancellationToken) -> Result<RunResult, EngineError> {
+    async fn enter(
+        self: Arc<Self>,
+        task: Task,
+        observer: Observer,
+        over: CancellationToken,
+    ) -> Result<RunResult, EngineError> {
         let (name, result) = (task.providers.concat(), Arc::<Mutex<RunResult>>::default());
         let kept = result.clone();
         let follow = move |event: &Event| {
@@ -85,7 +109,10 @@ impl Engine {
         if best.status == Status::Verified && applies {
             match Record::open(&self.dirs, &best.run, &self.origin)?.apply() {
                 Ok(_) => best.applied = true,
-                Err(error) => (best.status, best.reason, best.hint) = (Status::NeedsReview, format!("{}, but {error}", best.reason), error.hint()),
+                Err(error) => {
+                    (best.status, best.reason, best.hint) =
+                        (Status::NeedsReview, format!("{}, but {error}", best.reason), error.hint())
+                }
             }
         }
         Ok(best)

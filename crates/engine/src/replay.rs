@@ -59,7 +59,9 @@ impl Replay {
                     replay.checks.retain(|earlier| earlier.command != report.command);
                     replay.checks.push(report);
                 }
-                Event::Decision { action, decision: Decision::Deny, reason } => replay.refused.push(format!("{action}: {reason}")),
+                Event::Decision { action, decision: Decision::Deny, reason } => {
+                    replay.refused.push(format!("{action}: {reason}"))
+                }
                 Event::TurnStarted { turn, kind, prompt } => {
                     history.extend((!prompt.is_empty()).then(|| Past::Told(prompt.clone().into())));
                     (replay.turns, replay.position) = (turn, Position::InTurn(kind, prompt));

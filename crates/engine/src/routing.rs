@@ -21,10 +21,17 @@ impl Request<'_> {
 
 impl Run {
     /// Has one turn taken.
-    pub(crate) async fn route(self: &Arc<Self>, request: &Request<'_>, turn: &Turn, progress: &mut Progress) -> Result<(), Halt> {
+    pub(crate) async fn route(
+        self: &Arc<Self>,
+        request: &Request<'_>,
+        turn: &Turn,
+        progress: &mut Progress,
+    ) -> Result<(), Halt> {
         let (choice, on_quota) = (request.choice, self.engine.config.on_quota);
-        let start = request.position(progress).unwrap_or_default() + usize::from(std::mem::take(&mut progress.escalates));
-        let mut queue: VecDeque<(&Configured, bool)> = choice.providers[start..].iter().map(|configured| (configured, false)).collect();
+        let start =
+            request.position(progress).unwrap_or_default() + usize::from(std::mem::take(&mut progress.escalates));
+        let mut queue: VecDeque<(&Configured, bool)> =
+            choice.providers[start..].iter().map(|configured| (configured, false)).collect();
         let mut failures: Vec<(&str, ProviderError)> = Vec::new();
         while let Some((configured, was_put_off)) = queue.pop_front() {
             let (name, mut is_set_up) = (&configured.settings.name, true);
@@ -33,8 +40,12 @@ impl Run {
             } else {
                 match self.candidate(configured, request).await {
                     // A vendor's program that has only a key comes after those that have a subscription.
-                    Ok(Candidate { probe, .. }) if choice.automatic && progress.level.is_none() && !was_put_off
-                        && probe.billing == Billing::Metered && configured.settings.kind != ProviderType::Native =>
+                    Ok(Candidate { probe, .. })
+                        if choice.automatic
+                            && progress.level.is_none()
+                            && !was_put_off
+                            && probe.billing == Billing::Metered
+                            && configured.settings.kind != ProviderType::Native =>
                     {
                         queue.push_back((configured, true));
                         continue;
@@ -58,7 +69,9 @@ impl Run {
                 continue;
             }
             // Nobody chose a second provider, so a subscription's trouble must not start spending an API key's money.
-            if choice.automatic && (is_set_up || progress.level.is_some()) || is_out_of_quota && on_quota == OnQuota::Fail {
+            if choice.automatic && (is_set_up || progress.level.is_some())
+                || is_out_of_quota && on_quota == OnQuota::Fail
+            {
                 failures = vec![(name, error)];
                 break;
             }
@@ -75,9 +88,13 @@ impl Run {
 
     /// Gives up on the provider that is serving, if the user has named another after it.
     pub(crate) fn escalate(&self, request: &Request<'_>, verdict: &Verdict, progress: &mut Progress) -> bool {
-        progress.escalates = request.choice.is_ranked && request.position(progress).is_some_and(|at| at + 1 < request.choice.providers.len());
+        progress.escalates = request.choice.is_ranked
+            && request.position(progress).is_some_and(|at| at + 1 < request.choice.providers.len());
         if progress.escalates {
-            self.emit(Event::ProviderSkipped { provider: progress.provider.clone().unwrap_or_default(), reason: verdict.reason.clone() });
+            self.emit(Event::ProviderSkipped {
+                provider: progress.provider.clone().unwrap_or_default(),
+                reason: verdict.reason.clone(),
+            });
         }
         progress.escalates
     }

@@ -121,7 +121,9 @@ impl Run {
             step = match step {
                 Step::Turn(turn) => {
                     match (self.route(request, &turn, progress).await, given_up.take()) {
-                        (Err(Halt::With(next)), Some(verdict)) if next.status == Status::Unavailable && self.known(progress).is_some() => {
+                        (Err(Halt::With(next)), Some(verdict))
+                            if next.status == Status::Unavailable && self.known(progress).is_some() =>
+                        {
                             return Ok(Verdict { reason: format!("{}; {}", verdict.reason, next.reason), ..verdict });
                         }
                         (routed, _) => routed?,
@@ -241,7 +243,8 @@ impl Run {
         if progress.level == Some(Level::SandboxOnly) || matches!(end, Err(_) | Ok(TurnEnd::Abandoned)) {
             progress.dismiss_agent().await;
         }
-        let (own, background) = (crate::lock(&self.agent_sandbox).take(), self.engine.config.background_for(configured));
+        let (own, background) =
+            (crate::lock(&self.agent_sandbox).take(), self.engine.config.background_for(configured));
         for sandbox in own.iter().chain([planning.as_ref().unwrap_or(&self.tools.sandbox)]) {
             let report = |state, processes| self.emit(Event::Background { state, processes });
             progress.terminated.extend(sandbox.settle(background, &stop, report).await);

@@ -21,9 +21,11 @@ const TIME_TO_EXIT: Duration = Duration::from_millis(500);
 impl AgentPlan<'_> {
     pub async fn launch(&self, mut launch: Launch) -> Result<AgentProcess, SandboxError> {
         let callback = open_callback(&mut launch, self.home)?;
-        let settings = SandboxSettings { backend: Sandbox::backend_for_agents(self.backend), ..SandboxSettings::default() };
+        let settings =
+            SandboxSettings { backend: Sandbox::backend_for_agents(self.backend), ..SandboxSettings::default() };
         let sandbox = Sandbox::start(&settings, self.layout(&launch)?, TIME_TO_EXIT).await?;
-        let login = launch.login.as_ref().map(|(copy, original)| login::lend(original, &self.home.join(copy))).transpose()?;
+        let login =
+            launch.login.as_ref().map(|(copy, original)| login::lend(original, &self.home.join(copy))).transpose()?;
         let process = Arc::new(sandbox).start_agent(invocation_of(launch), true, login.unwrap_or_default()).await?;
         Ok(AgentProcess { callback, ..process })
     }
@@ -58,14 +60,25 @@ impl Sandbox {
         self.start_agent(invocation, false, JoinSet::new()).await
     }
 
-    async fn start_agent(self: Arc<Self>, invocation: Invocation, ends_sandbox: bool, login: JoinSet<()>) -> Result<AgentProcess, SandboxError> {
+    async fn start_agent(
+        self: Arc<Self>,
+        invocation: Invocation,
+        ends_sandbox: bool,
+        login: JoinSet<()>,
+    ) -> Result<AgentProcess, SandboxError> {
         let ((their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
         let process = self.spawn(invocation, [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]).await?;
         Ok(AgentProcess {
             stdin: Box::new(pipe::Sender::from_owned_fd(stdin.into())?),
             stdout: Box::new(pipe::Receiver::from_owned_fd(stdout.into())?),
-            handle: Box::new(Agent { sandbox: self, ends_sandbox, process: process.into(), stderr: Output::read(stderr)?, login }),
+            handle: Box::new(Agent {
+                sandbox: self,
+                ends_sandbox,
+                process: process.into(),
+                stderr: Output::read(stderr)?,
+                login,
+            }),
             callback: None,
         })
     }

@@ -21,7 +21,8 @@ pub fn open_callback(launch: &mut Launch, folder: &Path) -> io::Result<Option<Ca
     // A socket's path may have only 107 bytes.
     let (ourselves, opened) = (std::env::current_exe()?, File::open(folder)?);
     let listener = tokio::net::UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", opened.as_raw_fd()))?;
-    let command = [&ourselves, Path::new(RELAY_ARGUMENT), folder].map(|word| word.to_string_lossy().into_owned()).into();
+    let command =
+        [&ourselves, Path::new(RELAY_ARGUMENT), folder].map(|word| word.to_string_lossy().into_owned()).into();
     launch.read.push(ourselves);
     Ok(Some(Callback { command, listener }))
 }

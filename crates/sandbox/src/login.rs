@@ -46,7 +46,9 @@ impl Loan {
             let content = fs::read(from)?;
             if content != self.agreed {
                 // Neither half a file, nor the empty one of a program that has given up on its sign-in.
-                if content.len() >= self.agreed.len() / 2 && serde_json::from_slice::<serde_json::Value>(&content).is_ok() {
+                if content.len() >= self.agreed.len() / 2
+                    && serde_json::from_slice::<serde_json::Value>(&content).is_ok()
+                {
                     replace(to, &content)?;
                     self.agreed = content;
                 }

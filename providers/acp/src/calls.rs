@@ -45,7 +45,9 @@ impl Calls {
         }
         self.finished_own += 1;
         let texts = call.content.iter().filter_map(|content| match content {
-            ToolCallContent::Content(content) if let ContentBlock::Text(text) = &content.content => Some(text.text.as_str()),
+            ToolCallContent::Content(content) if let ContentBlock::Text(text) = &content.content => {
+                Some(text.text.as_str())
+            }
             _ => None,
         });
         let output = clip_middle(&texts.collect::<String>(), ToolOutput::LIMIT).into_owned();
@@ -67,14 +69,18 @@ impl Calls {
         }
         let wanted = if is_allowed { PermissionOptionKind::AllowOnce } else { PermissionOptionKind::RejectOnce };
         let chosen = request.options.into_iter().find(|option| option.kind == wanted);
-        let outcome = chosen.map(|option| RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id)));
+        let outcome =
+            chosen.map(|option| RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id)));
         RequestPermissionResponse::new(outcome.unwrap_or(RequestPermissionOutcome::Cancelled))
     }
 }
 
 /// Whatever has no action is left to the sandbox.
 fn actions(call: &ToolCall) -> Vec<Action> {
-    let edited = call.content.iter().filter_map(|content| if let ToolCallContent::Diff(diff) = content { Some(diff.path.clone()) } else { None });
+    let edited = call
+        .content
+        .iter()
+        .filter_map(|content| if let ToolCallContent::Diff(diff) = content { Some(diff.path.clone()) } else { None });
     let mut paths: Vec<_> = call.locations.iter().map(|place| place.path.clone()).chain(edited).collect();
     paths.dedup();
     match call.kind {
@@ -82,7 +88,9 @@ fn actions(call: &ToolCall) -> Vec<Action> {
             let command = call.raw_input.as_ref().and_then(|input| input["command"].as_str()).unwrap_or(&call.title);
             vec![Action::Command { command: command.to_owned() }]
         }
-        ToolKind::Edit | ToolKind::Delete | ToolKind::Move => paths.into_iter().map(|path| Action::Edit { path }).collect(),
+        ToolKind::Edit | ToolKind::Delete | ToolKind::Move => {
+            paths.into_iter().map(|path| Action::Edit { path }).collect()
+        }
         ToolKind::Read => paths.into_iter().map(|path| Action::Read { path }).collect(),
         _ => Vec::new(),
     }

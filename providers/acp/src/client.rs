@@ -2,9 +2,9 @@
 
 use agent_client_protocol_schema::ProtocolVersion;
 use agent_client_protocol_schema::v1::{
-    CancelNotification, ContentBlock, Implementation, InitializeRequest, InitializeResponse, McpServer, McpServerStdio, NewSessionRequest,
-    NewSessionResponse, PromptRequest, PromptResponse, SessionConfigOptionCategory, SessionId, SessionNotification, SessionUpdate,
-    StopReason, UsageUpdate,
+    CancelNotification, ContentBlock, Implementation, InitializeRequest, InitializeResponse, McpServer, McpServerStdio,
+    NewSessionRequest, NewSessionResponse, PromptRequest, PromptResponse, SessionConfigOptionCategory, SessionId,
+    SessionNotification, SessionUpdate, StopReason, UsageUpdate,
 };
 use async_trait::async_trait;
 use serde::Serialize;
@@ -22,6 +22,10 @@ pub trait Preset: Send + 'static {
     fn name(&self) -> &'static str;
 
     fn failure(&mut self, error: &RpcError) -> ProviderError;
+
+    fn did_not_start(&self, error: ProviderError) -> ProviderError {
+        error
+    }
 
     /// For a notification that is not the protocol's.
     fn notified(&mut self, _link: &mut Link, _params: &Value) -> Result<(), ProviderError> {
@@ -44,7 +48,10 @@ impl Preset for Unknown {
     fn failure(&mut self, error: &RpcError) -> ProviderError {
         let cause = format!("{} failed: {}", self.name(), error.message);
         match error.code {
-            AUTH_REQUIRED => ProviderError::Auth { cause, fix: "give it its key with `api_key_env`, or its sign-in with `read`".into() },
+            AUTH_REQUIRED => ProviderError::Auth {
+                cause,
+                fix: "give it its key with `api_key_env`, or its sign-in with `read`".into(),
+            },
             _ => ProviderError::Protocol(cause),
         }
     }
@@ -75,14 +82,20 @@ impl Client {
         Self { preset, calls: Calls::new(keeps_its_tools), session: SessionId::new(""), instructions, prompt_id, meter }
     }
 
-    async fn ask<T: DeserializeOwned>(&mut self, link: &mut Link, method: &str, request: impl Serialize) -> Result<T, ProviderError> {
-        let answer = link.peer.call(method, json!(request), START_PATIENCE).await?;
-        self.read(answer)
+    async fn ask<T: DeserializeOwned>(
+        &mut self,
+        link: &mut Link,
+        method: &str,
+        request: impl Serialize,
+    ) -> Result<T, ProviderError> {
+        let answer = link.peer.call(method, json!(request), START_PATIENCE).await;
+        self.read(answer.map_err(|error| self.preset.did_not_start(error))?)
     }
 
     fn read<T: DeserializeOwned>(&mut self, answer: Result<Value, RpcError>) -> Result<T, ProviderError> {
         let answer = answer.map_err(|error| self.preset.failure(&error))?;
-        serde_json::from_value(answer).map_err(|error| self.broke(&format!("gave an answer that is not the protocol's ({error})")))
+        serde_json::from_value(answer)
+            .map_err(|error| self.broke(&format!("gave an answer that is not the protocol's ({error})")))
     }
 
     fn broke(&self, what: &str) -> ProviderError {
@@ -114,11 +127,13 @@ impl Client {
 
     fn ended(&mut self, response: &PromptResponse) -> Result<Flow, ProviderError> {
         if let Some(told) = &response.usage {
-            let (cache_read_tokens, cache_write_tokens) = (told.cached_read_tokens.unwrap_or(0), told.cached_write_tokens.unwrap_or(0));
+            let (cache_read_tokens, cache_write_tokens) =
+                (told.cached_read_tokens.unwrap_or(0), told.cached_write_tokens.unwrap_or(0));
             let output_tokens = told.output_tokens.saturating_add(told.thought_tokens.unwrap_or(0));
             // Some agents count cached tokens as input, and others beside it.
             let input_tokens = told.input_tokens.max(told.total_tokens.saturating_sub(output_tokens));
-            self.meter.usage = Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, ..self.meter.usage };
+            self.meter.usage =
+                Usage { input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, ..self.meter.usage };
         }
         self.meter.usage.requests = self.meter.usage.requests.max(1);
         match response.stop_reason {
@@ -141,20 +156,36 @@ impl Meter {
 #[async_trait]
 impl Dialect for Client {
     async fn greet(&mut self, link: &mut Link, spec: &SessionSpec) -> Result<(), ProviderError> {
-        let hello = InitializeRequest::new(ProtocolVersion::V1).client_info(Implementation::new("shiftboss", env!("CARGO_PKG_VERSION")));
+        let hello = InitializeRequest::new(ProtocolVersion::V1)
+            .client_info(Implementation::new("shiftboss", env!("CARGO_PKG_VERSION")));
         let greeting: InitializeResponse = self.ask(link, "initialize", hello).await?;
         if greeting.protocol_version != ProtocolVersion::V1 {
-            return Err(self.broke(&format!("speaks version {} of the protocol, and shiftboss version 1", greeting.protocol_version)));
+            return Err(self.broke(&format!(
+                "speaks version {} of the protocol, and shiftboss version 1",
+                greeting.protocol_version
+            )));
         }
-        let servers = link.tool_server.split_first().map(|(program, args)| McpServer::Stdio(McpServerStdio::new(SERVER_NAME, program).args(args.to_vec())));
+        let servers = link
+            .tool_server
+            .split_first()
+            .map(|(program, args)| McpServer::Stdio(McpServerStdio::new(SERVER_NAME, program).args(args.to_vec())));
         let request = NewSessionRequest::new(&spec.workspace).mcp_servers(servers.into_iter().collect());
         let session: NewSessionResponse = self.ask(link, "session/new", request).await?;
         (self.session, self.meter.model) = (session.session_id, spec.model.clone());
         if self.calls.are_its_own {
             self.instructions = format!("{}\n\n", spec.instructions);
             let mut options = session.config_options.into_iter().flatten();
-            if let Some((model, option)) = spec.model.as_ref().zip(options.find(|option| option.category == Some(SessionConfigOptionCategory::Model))) {
-                self.ask::<Value>(link, "session/set_config_option", json!({"sessionId": self.session, "configId": option.id, "value": model})).await?;
+            if let Some((model, option)) = spec
+                .model
+                .as_ref()
+                .zip(options.find(|option| option.category == Some(SessionConfigOptionCategory::Model)))
+            {
+                self.ask::<Value>(
+                    link,
+                    "session/set_config_option",
+                    json!({"sessionId": self.session, "configId": option.id, "value": model}),
+                )
+                .await?;
             }
         }
         Ok(())
@@ -162,7 +193,8 @@ impl Dialect for Client {
 
     async fn begin(&mut self, link: &mut Link, prompt: String) -> Result<(), ProviderError> {
         let prompt = std::mem::take(&mut self.instructions) + &prompt;
-        self.prompt_id = link.peer.send("session/prompt", json!(PromptRequest::new(self.session.clone(), vec![prompt.into()])));
+        self.prompt_id =
+            link.peer.send("session/prompt", json!(PromptRequest::new(self.session.clone(), vec![prompt.into()])));
         Ok(())
     }
 
@@ -170,7 +202,8 @@ impl Dialect for Client {
         match incoming {
             // A kind of update that is newer than we are is passed over.
             Incoming::Notification { method, params } if method == "session/update" => {
-                serde_json::from_value(params).map_or(Ok(()), |news: SessionNotification| self.updated(link, news.update))?
+                serde_json::from_value(params)
+                    .map_or(Ok(()), |news: SessionNotification| self.updated(link, news.update))?
             }
             Incoming::Notification { params, .. } => self.preset.notified(link, &params)?,
             Incoming::Request { id, method, params } => match serde_json::from_value(params) {

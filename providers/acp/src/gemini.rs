@@ -4,8 +4,10 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use shiftboss_core::{Billing, Launch, Probe, ProviderError, ProviderSettings, SessionSpec, Vault};
-use shiftboss_kit::{Credential, Login, Proof, RpcError, SERVER_NAME, SignIn, Variables, Vendor, instructions, read_json};
+use shiftboss_core::{Billing, Host, Launch, Probe, ProviderError, ProviderSettings, SessionSpec, Vault};
+use shiftboss_kit::{
+    Credential, Login, Proof, RpcError, SERVER_NAME, SignIn, Variables, Vendor, instructions, read_json,
+};
 
 use crate::client::{AUTH_REQUIRED, Preset};
 
@@ -39,9 +41,14 @@ pub async fn probe(settings: &ProviderSettings, vault: &dyn Vault) -> Result<Pro
     Ok(sign_in(settings, vault).await.0.find(settings, vault).await?.probe())
 }
 
-pub async fn prepare(settings: &ProviderSettings, spec: &SessionSpec, vault: &dyn Vault) -> Result<(Launch, Box<dyn Preset>), ProviderError> {
-    let (mut launch, variables, (sign_in, saved)) = (vendor().launch(settings, &spec.workspace)?, Variables(settings), sign_in(settings, vault).await);
-    let credential = sign_in.equip(&mut launch, "GEMINI_API_KEY", settings, vault).await?;
+pub async fn prepare(
+    settings: &ProviderSettings,
+    spec: &SessionSpec,
+    host: &dyn Host,
+) -> Result<(Launch, Box<dyn Preset>), ProviderError> {
+    let (mut launch, variables, (sign_in, saved)) =
+        (vendor().launch(settings, &spec.workspace)?, Variables(settings), sign_in(settings, host).await);
+    let credential = sign_in.equip(&mut launch, "GEMINI_API_KEY", settings, host).await?;
     launch.env.retain(|(name, _)| name != "GEMINI_CLI_HOME");
     let told = [
         // It would start a second copy of itself, only to give that more memory.
@@ -57,26 +64,27 @@ pub async fn prepare(settings: &ProviderSettings, spec: &SessionSpec, vault: &dy
         Proof::Configured => "vertex-ai",
         _ => WITH_KEY,
     };
+    let ours = host.tools().iter().map(|tool| format!("mcp_{SERVER_NAME}_{}", tool.name));
     let mut own = json!({
         "security": {"auth": {"selectedType": method}},
         "privacy": {"usageStatisticsEnabled": false},
         // It does not say when it retries, and would go on for minutes.
         "general": {"maxAttempts": 3},
         "context": {"includeDirectoryTree": false},
-        "tools": {"useRipgrep": false},
+        // It registers no other, and allows these.
+        "tools": {"core": ours.collect::<Vec<_>>(), "useRipgrep": false},
         "skills": {"enabled": false},
         "experimental": {"enableAgents": false},
         // shiftboss has its own watch for an agent that is stuck.
         "model": {"disableLoopDetection": true},
-        "mcpServers": {},
     });
-    let model = spec.model.clone().or_else(|| variables.get("GEMINI_MODEL")).or_else(|| Some(saved["model"]["name"].as_str()?.into()));
+    let model = spec
+        .model
+        .clone()
+        .or_else(|| variables.get("GEMINI_MODEL"))
+        .or_else(|| Some(saved["model"]["name"].as_str()?.into()));
     model.into_iter().for_each(|model| own["model"]["name"] = model.into());
-    let policy = format!(
-        "[[rule]]\ntoolName = '*'\ndecision = 'deny'\npriority = 998\n\
-         [[rule]]\nmcpName = '{SERVER_NAME}'\ntoolName = '*'\ndecision = 'allow'\npriority = 999\n"
-    );
-    let files = [("settings.json", own.to_string()), ("policies/shiftboss.toml", policy), ("GEMINI.md", instructions(spec))];
+    let files = [("settings.json", own.to_string()), ("GEMINI.md", instructions(spec))];
     launch.home_files.extend(files.map(|(name, text)| (format!(".gemini/{name}").into(), text)));
     launch.args.splice(..0, ["--acp", "--skip-trust"].map(String::from));
     Ok((launch, Box::new(Gemini(credential))))
@@ -87,6 +95,15 @@ impl Preset for Gemini {
         NAME
     }
 
+    /// When its sign-in is of no use, it starts on a new one, right on the protocol's stream.
+    fn did_not_start(&self, error: ProviderError) -> ProviderError {
+        if error.to_string().contains("to authorize the application") {
+            self.0.refused("it wants a new one")
+        } else {
+            error
+        }
+    }
+
     /// Its code is the server's status, and its message may be the server's whole answer.
     fn failure(&mut self, RpcError { code, message }: &RpcError) -> ProviderError {
         let answer: Value = serde_json::from_str(message).unwrap_or_default();
@@ -94,8 +111,15 @@ impl Preset for Gemini {
         if *code == AUTH_REQUIRED || answer["error"]["details"][0]["reason"] == "API_KEY_INVALID" {
             return self.0.refused(detail);
         }
-        let wait = detail.split_once("Suggested retry after ").and_then(|(_, rest)| rest.split_once('s')?.0.parse().ok());
-        let resets_at = wait.and_then(|seconds| Timestamp::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?).ok());
-        self.0.failure(NAME, Some(u64::try_from(*code).unwrap_or(400)), detail.lines().next().unwrap_or_default(), resets_at)
+        let wait =
+            detail.split_once("Suggested retry after ").and_then(|(_, rest)| rest.split_once('s')?.0.parse().ok());
+        let resets_at =
+            wait.and_then(|seconds| Timestamp::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?).ok());
+        self.0.failure(
+            NAME,
+            Some(u64::try_from(*code).unwrap_or(400)),
+            detail.lines().next().unwrap_or_default(),
+            resets_at,
+        )
     }
 }

@@ -12,7 +12,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use shiftboss_core::{Host, Launch, Level, Probe, Provider, ProviderError, ProviderSettings, ProviderType, Session, SessionSpec, Vault};
+use shiftboss_core::{
+    Host, Launch, Level, Probe, Provider, ProviderError, ProviderSettings, ProviderType, Session, SessionSpec, Vault,
+};
 use shiftboss_kit::{Framing, Link, stranger};
 
 use crate::client::{Client, Unknown};

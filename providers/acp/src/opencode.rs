@@ -4,8 +4,14 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use shiftboss_core::{Api, Billing, Event, HostPattern, Launch, Probe, ProviderError, ProviderSettings, SessionSpec, Usage, Vault};
-use shiftboss_kit::{Credential, Link, Login, Proof, RpcError, SERVER_NAME, SignIn, Variables, Vendor, instructions, processor, read_json};
+use shiftboss_core::{
+    Api, Billing, Event, HostPattern, Launch, Probe, ProviderError, ProviderSettings, SessionSpec, ToolOutput, Usage,
+    Vault,
+};
+use shiftboss_kit::{
+    Credential, Link, Login, Proof, RpcError, SERVER_NAME, SignIn, Variables, Vendor, instructions, processor,
+    read_json,
+};
 
 use crate::client::{AUTH_REQUIRED, Preset};
 
@@ -13,7 +19,7 @@ const NAME: &str = "OpenCode";
 const KEY_VARIABLE: &str = "SHIFTBOSS_MODEL_KEY";
 /// Over ACP it tells neither of retries, nor an error's status, nor the usage of any request but a turn's last.
 const PLUGIN: &str = r#"export const Report = async () => ({ event: async ({ event }) => {
-  if (["session.status", "session.error"].includes(event.type) || event.properties?.part?.type === "step-finish")
+  if (["session.status", "session.error"].includes(event.type) || event.properties?.part?.type.startsWith("step-"))
     process.stdout.write(JSON.stringify({ jsonrpc: "2.0", method: "_shiftboss/event", params: event.properties }) + "\n");
 } });"#;
 /// Without it, it asks npm for the plugins' library before it loads one.
@@ -64,17 +70,27 @@ pub async fn probe(settings: &ProviderSettings, vault: &dyn Vault) -> Result<Pro
     Ok(sign_in(settings).find(settings, vault).await?.probe())
 }
 
-pub async fn prepare(settings: &ProviderSettings, spec: &SessionSpec, vault: &dyn Vault) -> Result<(Launch, Box<dyn Preset>), ProviderError> {
+pub async fn prepare(
+    settings: &ProviderSettings,
+    spec: &SessionSpec,
+    vault: &dyn Vault,
+) -> Result<(Launch, Box<dyn Preset>), ProviderError> {
     let mut launch = vendor().launch(settings, &spec.workspace)?;
     let credential = sign_in(settings).equip(&mut launch, KEY_VARIABLE, settings, vault).await?;
     let mut own = match &settings.base_url {
-        Some(url) => own_server(settings, url.as_str(), spec.model.as_deref().ok_or_else(|| ProviderError::model_missing(&settings.name, url))?),
+        Some(url) => own_server(
+            settings,
+            url.as_str(),
+            spec.model.as_deref().ok_or_else(|| ProviderError::model_missing(&settings.name, url))?,
+        ),
         None => its_providers(settings, spec, &credential, &mut launch, vault).await?,
     };
     let model = own["model"].as_str().and_then(|name| Some(name.split_once('/')?.1.to_owned()));
     own["permission"] = json!({"*": "deny", format!("{SERVER_NAME}_*"): "allow"});
+    own["tool_output"] = json!({"max_lines": ToolOutput::LIMIT});
     own["experimental"] = json!({"mcp_timeout": 2_000_000_000});
-    (own["agent"], own["snapshot"], own["share"]) = (json!({"title": {"disable": true}}), false.into(), "disabled".into());
+    (own["agent"], own["snapshot"], own["share"]) =
+        (json!({"title": {"disable": true}}), false.into(), "disabled".into());
     let files = [
         ("opencode.json", own.to_string()),
         ("AGENTS.md", instructions(spec)),
@@ -96,30 +112,47 @@ fn own_server(settings: &ProviderSettings, url: &str, model: &str) -> Value {
         Api::Anthropic => ("anthropic", "/v1"),
         Api::Gemini => ("google", "/v1beta"),
     };
-    let options = json!({"baseURL": format!("{}{path}", url.trim_end_matches('/')), "apiKey": format!("{{env:{KEY_VARIABLE}}}")});
+    let options =
+        json!({"baseURL": format!("{}{path}", url.trim_end_matches('/')), "apiKey": format!("{{env:{KEY_VARIABLE}}}")});
     let provider = json!({"npm": format!("@ai-sdk/{library}"), "options": options, "models": {model: {}}});
     json!({"model": format!("own/{model}"), "provider": {"own": provider}, "enabled_providers": ["own"]})
 }
 
 /// Only the model's provider is enabled, or those with a sign-in. By itself it would fall back on a free one.
-async fn its_providers(settings: &ProviderSettings, spec: &SessionSpec, credential: &Credential, launch: &mut Launch, vault: &dyn Vault) -> Result<Value, ProviderError> {
+async fn its_providers(
+    settings: &ProviderSettings,
+    spec: &SessionSpec,
+    credential: &Credential,
+    launch: &mut Launch,
+    vault: &dyn Vault,
+) -> Result<Value, ProviderError> {
     let folder = Variables(settings).folder("XDG_CONFIG_HOME", ".config").join("opencode");
-    let saved = read_json(&folder.join("opencode.jsonc"), vault).await.or(read_json(&folder.join("opencode.json"), vault).await).unwrap_or_default();
+    let saved = read_json(&folder.join("opencode.jsonc"), vault)
+        .await
+        .or(read_json(&folder.join("opencode.json"), vault).await)
+        .unwrap_or_default();
     let model = spec.model.as_deref().or(saved["model"].as_str());
     let names: Vec<String> = match (model.and_then(|model| model.split_once('/')), &credential.proof) {
         (Some((provider, _)), _) => vec![provider.into()],
-        (None, Proof::Login { file, .. }) if model.is_none() => {
-            read_json(file, vault).await.iter().filter_map(Value::as_object).flat_map(|accounts| accounts.keys().cloned()).collect()
-        }
+        (None, Proof::Login { file, .. }) if model.is_none() => read_json(file, vault)
+            .await
+            .iter()
+            .filter_map(Value::as_object)
+            .flat_map(|accounts| accounts.keys().cloned())
+            .collect(),
         _ => {
             let fix = format!("set `providers.{}.model` to one such as anthropic/claude-sonnet-5-5", settings.name);
-            return Err(ProviderError::NotInstalled { cause: format!("{NAME} needs a model in the form PROVIDER/MODEL"), fix });
+            return Err(ProviderError::NotInstalled {
+                cause: format!("{NAME} needs a model in the form PROVIDER/MODEL"),
+                fix,
+            });
         }
     };
     let mut own = json!({"enabled_providers": names, "provider": {}});
     model.into_iter().for_each(|model| own["model"] = model.into());
     for name in &names {
-        let mut provider = saved["provider"].get(name).filter(|saved| saved.is_object()).cloned().unwrap_or_else(|| json!({}));
+        let mut provider =
+            saved["provider"].get(name).filter(|saved| saved.is_object()).cloned().unwrap_or_else(|| json!({}));
         if let Proof::Key(_) = credential.proof {
             provider["options"]["apiKey"] = format!("{{env:{KEY_VARIABLE}}}").into();
         }
@@ -156,6 +189,9 @@ impl Preset for OpenCode {
             if status["attempt"].as_u64() > Some(MOST_RETRIES) {
                 return Err(self.credential.failure(NAME, None, cause, None));
             }
+        } else if part["type"] == "step-start" {
+            // Its usage comes only after its calls.
+            link.host.foresee(None, Usage { requests: 1, ..Usage::default() });
         } else if part["type"] == "step-finish" {
             let tokens = |kind: &str| part["tokens"].pointer(kind).and_then(Value::as_u64).unwrap_or_default();
             let usage = Usage {
@@ -165,7 +201,11 @@ impl Preset for OpenCode {
                 cache_read_tokens: tokens("/cache/read"),
                 cache_write_tokens: tokens("/cache/write"),
             };
-            link.host.emit(Event::Usage { model: self.model.clone(), usage, cost_usd: part["cost"].as_f64().filter(|cost| *cost > 0.0) });
+            link.host.emit(Event::Usage {
+                model: self.model.clone(),
+                usage,
+                cost_usd: part["cost"].as_f64().filter(|cost| *cost > 0.0),
+            });
         } else if event["error"].is_object() {
             self.error = event["error"].clone();
         }

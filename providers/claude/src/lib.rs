@@ -8,7 +8,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use shiftboss_core::{Billing, Host, Launch, Level, Probe, Provider, ProviderError, ProviderSettings, Session, SessionSpec, Vault};
+use shiftboss_core::{
+    Billing, Host, Launch, Level, Probe, Provider, ProviderError, ProviderSettings, Session, SessionSpec, Vault,
+};
 use shiftboss_kit::{Framing, Link, Login, SERVER_NAME, SignIn, Variables, Vendor, processor, read_json};
 
 use crate::stream::Stream;
@@ -96,6 +98,7 @@ impl Provider for Claude {
 
 fn vendor() -> Vendor {
     let (processor, is_musl) = processor();
-    let builds = vec![format!("@anthropic-ai/claude-code-linux-{processor}{}/claude", if is_musl { "-musl" } else { "" })];
+    let builds =
+        vec![format!("@anthropic-ai/claude-code-linux-{processor}{}/claude", if is_musl { "-musl" } else { "" })];
     Vendor { title: NAME, command: "claude", package: "@anthropic-ai/claude-code", builds }
 }

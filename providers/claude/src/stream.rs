@@ -39,7 +39,9 @@ impl Stream {
     async fn serve(&self, link: &mut Link, message: &Value) {
         let request = &message["request"];
         let mut response = match text(&request["subtype"]) {
-            "mcp_message" => json!({"subtype": "success", "response": {"mcp_response": link.serve_mcp(&request["message"]).await}}),
+            "mcp_message" => {
+                json!({"subtype": "success", "response": {"mcp_response": link.serve_mcp(&request["message"]).await}})
+            }
             // Our tools need no permission, and it has no others.
             _ => json!({"subtype": "error", "error": "Use the tools that you were given."}),
         };
@@ -51,13 +53,20 @@ impl Stream {
         match text(&event["type"]) {
             "message_start" => {
                 self.conclude(link);
-                self.answer = Some((text(&event["message"]["model"]).into(), Usage { requests: 1, ..Usage::default() }));
+                self.answer =
+                    Some((text(&event["message"]["model"]).into(), Usage { requests: 1, ..Usage::default() }));
                 self.count(link, &event["message"]["usage"]);
             }
-            "content_block_start" => self.call = (text(&event["content_block"]["id"]).into(), text(&event["content_block"]["name"]).into()),
+            "content_block_start" => {
+                self.call = (text(&event["content_block"]["id"]).into(), text(&event["content_block"]["name"]).into())
+            }
             "content_block_delta" => match (event["delta"]["text"].as_str(), event["delta"]["partial_json"].as_str()) {
                 (Some(words), _) => link.stream(words),
-                (_, Some(part)) => link.host.emit(Event::ToolDelta { id: self.call.0.clone(), name: self.call.1.clone(), text: part.into() }),
+                (_, Some(part)) => link.host.emit(Event::ToolDelta {
+                    id: self.call.0.clone(),
+                    name: self.call.1.clone(),
+                    text: part.into(),
+                }),
                 _ => {}
             },
             "message_delta" => {
@@ -74,7 +83,8 @@ impl Stream {
         let tokens = |kind: &str| reported[kind].as_u64().unwrap_or_default();
         usage.cache_read_tokens = usage.cache_read_tokens.max(tokens("cache_read_input_tokens"));
         usage.cache_write_tokens = usage.cache_write_tokens.max(tokens("cache_creation_input_tokens"));
-        usage.input_tokens = usage.input_tokens.max(tokens("input_tokens") + usage.cache_read_tokens + usage.cache_write_tokens);
+        usage.input_tokens =
+            usage.input_tokens.max(tokens("input_tokens") + usage.cache_read_tokens + usage.cache_write_tokens);
         usage.output_tokens = usage.output_tokens.max(tokens("output_tokens"));
         // It asks for a tool before the answer has ended.
         link.host.foresee(Some(model), *usage);
@@ -86,14 +96,22 @@ impl Stream {
         if retry["error"] == "authentication_failed" && retry["attempt"] != 1 {
             return Err(self.credential.refused(&cause));
         }
-        let until_reset = time(&retry["usage_limit"]["resets_at"]).and_then(|time| time.duration_since(Timestamp::now()).try_into().ok());
-        link.retrying(&cause, until_reset.unwrap_or(Duration::from_millis(retry["retry_delay_ms"].as_f64().unwrap_or_default() as u64)))
+        let until_reset = time(&retry["usage_limit"]["resets_at"])
+            .and_then(|time| time.duration_since(Timestamp::now()).try_into().ok());
+        link.retrying(
+            &cause,
+            until_reset.unwrap_or(Duration::from_millis(retry["retry_delay_ms"].as_f64().unwrap_or_default() as u64)),
+        )
     }
 
     fn failure(&self, result: &Value) -> ProviderError {
         let detail = result["result"].as_str().or(result["errors"][0].as_str()).unwrap_or(text(&result["subtype"]));
         let status = match self.trouble.as_str() {
-            "authentication_failed" | "oauth_org_not_allowed" | "account_on_hold" | "verification_required" | "cloud_credential_error" => Some(401),
+            "authentication_failed"
+            | "oauth_org_not_allowed"
+            | "account_on_hold"
+            | "verification_required"
+            | "cloud_credential_error" => Some(401),
             "billing_error" | "rate_limit" => Some(429),
             "overloaded" | "server_error" => None,
             _ => result["api_error_status"].as_u64().or(Some(400)),
@@ -109,13 +127,18 @@ fn time(seconds: &Value) -> Option<Timestamp> {
 #[async_trait]
 impl Dialect for Stream {
     async fn greet(&mut self, link: &mut Link, spec: &SessionSpec) -> Result<(), ProviderError> {
-        control(link, json!({"subtype": "initialize", "sdkMcpServers": [SERVER_NAME], "appendSystemPrompt": instructions(spec)}));
+        control(
+            link,
+            json!({"subtype": "initialize", "sdkMcpServers": [SERVER_NAME], "appendSystemPrompt": instructions(spec)}),
+        );
         loop {
             let Incoming::Other(message) = link.peer.next(START_PATIENCE).await? else { continue };
             match (text(&message["type"]), message["response"]["error"].as_str()) {
                 ("control_request", _) => self.serve(link, &message).await,
                 ("control_response", None) => return Ok(()),
-                ("control_response", Some(error)) => return Err(ProviderError::Protocol(format!("{NAME} did not start: {error}"))),
+                ("control_response", Some(error)) => {
+                    return Err(ProviderError::Protocol(format!("{NAME} did not start: {error}")));
+                }
                 ("result", _) => return Err(self.failure(&message)),
                 _ => {}
             }
@@ -135,10 +158,14 @@ impl Dialect for Stream {
             ("control_request", _) => self.serve(link, &message).await,
             ("stream_event", _) => self.follow_answer(link, &message["event"]),
             ("assistant", _) if message["error"].is_string() => self.trouble = text(&message["error"]).into(),
-            ("assistant", _) => items(&message["message"]["content"]).iter().filter_map(|block| block["text"].as_str()).for_each(|words| link.say(words)),
+            ("assistant", _) => items(&message["message"]["content"])
+                .iter()
+                .filter_map(|block| block["text"].as_str())
+                .for_each(|words| link.say(words)),
             ("user", _) => {
                 let results = items(&message["message"]["content"]);
-                let mut results = results.iter().filter(|block| block["type"] == "tool_result" && block["is_error"] != true);
+                let mut results =
+                    results.iter().filter(|block| block["type"] == "tool_result" && block["is_error"] != true);
                 results.try_for_each(|result| link.tool_was_used(text(&result["tool_use_id"])))?;
             }
             ("system", "init") => {

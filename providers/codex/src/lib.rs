@@ -9,7 +9,10 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use serde_json::{Value, json};
-use shiftboss_core::{Billing, Host, Launch, Level, Probe, Provider, ProviderError, ProviderSettings, Session, SessionSpec, Vault};
+use shiftboss_core::{
+    Billing, Host, Launch, Level, Probe, Provider, ProviderError, ProviderSettings, Session, SessionSpec, ToolOutput,
+    Vault,
+};
 use shiftboss_kit::{Framing, Link, Login, SignIn, Variables, Vendor, processor};
 
 use crate::thread::Thread;
@@ -25,7 +28,10 @@ pub struct Codex(pub ProviderSettings);
 impl Codex {
     fn sign_in(&self) -> SignIn<'static> {
         let file = Variables(&self.0).folder("CODEX_HOME", ".codex").join("auth.json");
-        let billing = |saved: &Value| match (saved["tokens"].is_object() && saved["auth_mode"] != "apikey", saved["OPENAI_API_KEY"].is_string()) {
+        let billing = |saved: &Value| match (
+            saved["tokens"].is_object() && saved["auth_mode"] != "apikey",
+            saved["OPENAI_API_KEY"].is_string(),
+        ) {
             (true, _) => Some(Billing::Subscription),
             (false, has_key) => has_key.then_some(Billing::Metered),
         };
@@ -34,14 +40,15 @@ impl Codex {
             login: Some(Login { file, place: ".codex/auth.json", billing }),
             keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
             server: ("https://api.openai.com/v1", Some("OPENAI_BASE_URL")),
-            hosts: &["chatgpt.com", "auth.openai.com", "api.openai.com"],
+            hosts: &["chatgpt.com", "*.chatgpt.com", "auth.openai.com", "api.openai.com"],
             command: "codex login",
         }
     }
 
     /// The user's model and effort, unless they are for another server.
     fn saved(&self) -> Option<toml::Table> {
-        let text = std::fs::read_to_string(Variables(&self.0).folder("CODEX_HOME", ".codex").join("config.toml")).ok()?;
+        let text =
+            std::fs::read_to_string(Variables(&self.0).folder("CODEX_HOME", ".codex").join("config.toml")).ok()?;
         let mut saved = text.parse::<toml::Table>().ok().filter(|saved| !saved.contains_key("model_provider"))?;
         saved.retain(|key, _| ["model", "model_reasoning_effort"].contains(&key));
         Some(saved)
@@ -56,6 +63,8 @@ impl Codex {
             "tools": {"experimental_request_user_input": off},
             "skills": {"bundled": off, "include_instructions": false},
             "web_search": "disabled",
+            // No token is shorter than a byte.
+            "tool_output_token_limit": ToolOutput::LIMIT,
             "cli_auth_credentials_store": "file",
             "check_for_update_on_startup": false,
             // They would say that nothing can be written.
@@ -106,6 +115,7 @@ impl Provider for Codex {
 }
 
 fn vendor() -> Vendor {
-    let build = format!("@openai/codex-linux-{}/vendor/{}-unknown-linux-musl/bin/codex", processor().0, std::env::consts::ARCH);
+    let build =
+        format!("@openai/codex-linux-{}/vendor/{}-unknown-linux-musl/bin/codex", processor().0, std::env::consts::ARCH);
     Vendor { title: NAME, command: "codex", package: "@openai/codex", builds: vec![build] }
 }

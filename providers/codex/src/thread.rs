@@ -10,7 +10,17 @@ use crate::NAME;
 
 /// Our tools, and their names here. It keeps `apply_patch` for itself, and its models know `shell`.
 const RENAMED: [(&str, &str); 2] = [("run_command", "shell"), ("apply_patch", "patch_files")];
-const OWN_TOOLS: [&str; 7] = ["commandExecution", "fileChange", "mcpToolCall", "collabAgentToolCall", "webSearch", "imageView", "imageGeneration"];
+/// Its model's catalogue decides that it is offered, but without an environment it only fails.
+const DEAD_TOOL: &str = " `apply_patch` does not work here: give the same patch to `patch_files`.";
+const OWN_TOOLS: [&str; 7] = [
+    "commandExecution",
+    "fileChange",
+    "mcpToolCall",
+    "collabAgentToolCall",
+    "webSearch",
+    "imageView",
+    "imageGeneration",
+];
 /// It refuses a longer message, in characters.
 const LONGEST_INPUT: usize = 1 << 20;
 
@@ -44,7 +54,9 @@ impl Thread {
         let name = RENAMED.iter().find(|(_, here)| *here == name).map_or(name, |(ours, _)| ours).to_owned();
         // It tells what a request used only after the calls that came of it.
         link.host.foresee(None, Usage { requests: 1, ..Usage::default() });
-        let output = link.call_tool(ToolCall { id: text(&request["callId"]).into(), name, arguments: request["arguments"].clone() }).await;
+        let output = link
+            .call_tool(ToolCall { id: text(&request["callId"]).into(), name, arguments: request["arguments"].clone() })
+            .await;
         json!({"success": output.ok, "contentItems": [{"type": "inputText", "text": output.text}]})
     }
 
@@ -89,10 +101,13 @@ impl Thread {
             "account/rateLimits/updated" => {
                 let windows = ["primary", "secondary"].map(|window| &params["rateLimits"][window]);
                 let used_up = windows.into_iter().filter(|window| window["usedPercent"].as_f64() >= Some(100.0));
-                self.resets_at = used_up.filter_map(|window| Timestamp::from_second(window["resetsAt"].as_i64()?).ok()).max();
+                self.resets_at =
+                    used_up.filter_map(|window| Timestamp::from_second(window["resetsAt"].as_i64()?).ok()).max();
             }
             "error" if params["willRetry"] == true => link.retrying_after(self.failure(&params["error"]))?,
-            "turn/completed" if params["turn"]["status"] == "failed" => return Err(self.failure(&params["turn"]["error"])),
+            "turn/completed" if params["turn"]["status"] == "failed" => {
+                return Err(self.failure(&params["turn"]["error"]));
+            }
             "turn/completed" => return Ok(Flow::Ended),
             _ => {}
         }
@@ -112,7 +127,7 @@ impl Dialect for Thread {
         });
         let thread = json!({
             "model": spec.model,
-            "developerInstructions": instructions(spec),
+            "developerInstructions": instructions(spec) + DEAD_TOOL,
             "dynamicTools": tools.collect::<Vec<_>>(),
             "ephemeral": true,
             "environments": [],
@@ -128,10 +143,12 @@ impl Dialect for Thread {
     async fn begin(&mut self, link: &mut Link, mut prompt: String) -> Result<(), ProviderError> {
         if prompt.len() > LONGEST_INPUT {
             let content = std::mem::replace(&mut prompt, "Do what the message above asks.".into());
-            let message = json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": content}]});
+            let message =
+                json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": content}]});
             ask(link, "thread/inject_items", json!({"threadId": self.id, "items": [message]})).await?;
         }
-        let started = ask(link, "turn/start", json!({"threadId": self.id, "input": [{"type": "text", "text": prompt}]})).await?;
+        let started =
+            ask(link, "turn/start", json!({"threadId": self.id, "input": [{"type": "text", "text": prompt}]})).await?;
         self.turn = started["turn"]["id"].clone();
         Ok(())
     }
@@ -143,7 +160,9 @@ impl Dialect for Thread {
                 let result = self.run_tool(link, &params).await;
                 link.peer.answer(&id, result);
             }
-            Incoming::Request { id, method, .. } if method.ends_with("/requestApproval") => link.peer.answer(&id, json!({"decision": "decline"})),
+            Incoming::Request { id, method, .. } if method.ends_with("/requestApproval") => {
+                link.peer.answer(&id, json!({"decision": "decline"}))
+            }
             Incoming::Request { id, method, .. } => link.peer.decline(&id, &method),
             Incoming::Answer { .. } | Incoming::Other(_) => {}
         }

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use shiftboss_core::text::clip_middle;
 use shiftboss_core::{
-    AgentExit, AgentProcess, CancellationToken, Event, Host, Launch, Level, Past, Probe, Prompt, Provider, ProviderError, ProviderSettings,
-    Session, SessionSpec, TurnEnd, Usage, Vault,
+    AgentExit, AgentProcess, CancellationToken, Event, Host, Launch, Level, Past, Probe, Prompt, Provider,
+    ProviderError, ProviderSettings, Session, SessionSpec, TurnEnd, Usage, Vault,
 };
 use shiftboss_kit::stranger;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -58,9 +58,11 @@ impl Provider for Command {
 #[async_trait]
 impl Session for Job {
     async fn turn(&mut self, prompt: &Prompt, cancel: &CancellationToken) -> Result<TurnEnd, ProviderError> {
-        let input = format!("{}\n\n{}{prompt}\n", self.spec.instructions, Past::as_text(&self.spec.history, self.spec.window));
+        let input =
+            format!("{}\n\n{}{prompt}\n", self.spec.instructions, Past::as_text(&self.spec.history, self.spec.window));
         let AgentProcess { mut stdin, stdout, handle, .. } = self.host.spawn(self.launch.clone()).await?;
-        let (mut output, writing) = (String::new(), tokio::spawn(async move { stdin.write_all(input.as_bytes()).await }));
+        let (mut output, writing) =
+            (String::new(), tokio::spawn(async move { stdin.write_all(input.as_bytes()).await }));
         let exited = async {
             handle.exited().await;
             // What it left running may hold its output open.
@@ -105,7 +107,9 @@ impl Job {
         match code {
             Some(UNAVAILABLE) => ProviderError::Transient(cause),
             Some(TEMPORARY_FAILURE) => ProviderError::Quota { cause, resets_at: None },
-            Some(NO_PERMISSION) => ProviderError::Auth { cause, fix: "check the provider's `api_key_env`, `env` and `read`".into() },
+            Some(NO_PERMISSION) => {
+                ProviderError::Auth { cause, fix: "check the provider's `api_key_env`, `env` and `read`".into() }
+            }
             _ => ProviderError::Protocol(cause),
         }
     }

@@ -71,8 +71,12 @@ impl Provider for Copilot {
     async fn probe(&self, workspace: &Path, vault: &dyn Vault) -> Result<Probe, ProviderError> {
         self.program(workspace)?;
         Ok(match self.backing(&Finder::new(workspace), vault).await? {
-            Backing::GitHub(account) => Probe { credential: account.source.to_string(), billing: Billing::Subscription },
-            Backing::OwnModel(own) => Probe { credential: own.key_source.unwrap_or_else(|| "no key".into()), billing: Billing::Metered },
+            Backing::GitHub(account) => {
+                Probe { credential: account.source.to_string(), billing: Billing::Subscription }
+            }
+            Backing::OwnModel(own) => {
+                Probe { credential: own.key_source.unwrap_or_else(|| "no key".into()), billing: Billing::Metered }
+            }
         })
     }
 

@@ -73,9 +73,10 @@ impl Dialect for ServerMode {
             "assistant.message" => link.say(text("content")),
             "assistant.usage" => link.host.emit(usage(data)),
             "assistant.turn_retry" => link.retrying(text("reason"), Duration::ZERO)?,
-            "model.call_failure" if data["statusCode"] == 429 => {
-                link.retrying_after(ProviderError::Quota { cause: format!("{NAME} failed: {}", text("errorMessage")), resets_at: None })?
-            }
+            "model.call_failure" if data["statusCode"] == 429 => link.retrying_after(ProviderError::Quota {
+                cause: format!("{NAME} failed: {}", text("errorMessage")),
+                resets_at: None,
+            })?,
             "assistant.reasoning_delta" | "assistant.streaming_delta" => link.is_answered(),
             "session.warning" => link.host.emit(Event::notice(text("message"))),
             "external_tool.requested" => self.run_tool(link, data).await,

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use json_comments::StripComments;
 use serde_json::Value;
-use shiftboss_core::{Billing, HostPattern, Launch, Lookup, Probe, ProviderError, ProviderSettings, Secret, Vault, is_secret_name};
+use shiftboss_core::{
+    Billing, HostPattern, Launch, Lookup, Probe, ProviderError, ProviderSettings, Secret, Vault, is_secret_name,
+};
 use url::Url;
 
 use crate::{Variables, by_status, first_credential};
@@ -49,7 +51,10 @@ pub enum Proof {
     Key(Secret),
     /// In the variable that is its source.
     Token(Secret),
-    Login { place: PathBuf, file: PathBuf },
+    Login {
+        place: PathBuf,
+        file: PathBuf,
+    },
     /// The user's own server needs none.
     Unneeded,
     /// The provider's `env` has what a cloud account needs.
@@ -59,13 +64,23 @@ pub enum Proof {
 impl SignIn<'_> {
     pub async fn find(&self, settings: &ProviderSettings, vault: &dyn Vault) -> Result<Credential, ProviderError> {
         let exported = self.server.1.and_then(|name| Variables(settings).get(name)).and_then(|url| url.parse().ok());
-        let server = settings.base_url.clone().or(exported).unwrap_or_else(|| self.server.0.parse().expect("it is an address"));
+        let server =
+            settings.base_url.clone().or(exported).unwrap_or_else(|| self.server.0.parse().expect("it is an address"));
         let credential = |proof, source: &str, billing| {
             let hosts = match proof {
-                Proof::Token(_) | Proof::Login { .. } => self.hosts.iter().filter_map(|host| host.parse().ok()).collect(),
+                Proof::Token(_) | Proof::Login { .. } => {
+                    self.hosts.iter().filter_map(|host| host.parse().ok()).collect()
+                }
                 _ => HostPattern::of(&server).into_iter().collect(),
             };
-            Ok(Credential { proof, server: server.clone(), source: source.to_owned(), billing, command: self.command, hosts })
+            Ok(Credential {
+                proof,
+                server: server.clone(),
+                source: source.to_owned(),
+                billing,
+                command: self.command,
+                hosts,
+            })
         };
         if let Some(name) = &settings.api_key_env {
             let key = vault.credential(Lookup::Env(name)).await.ok_or_else(|| ProviderError::key_missing(name))?;
@@ -85,7 +100,9 @@ impl SignIn<'_> {
             return credential(Proof::Token(token), name, Billing::Subscription);
         }
         if let Some(Login { file, place, billing }) = self.login.as_ref().filter(|login| login.file.exists()) {
-            let saved = read_json(file, vault).await.ok_or_else(|| self.signed_out(format!("{} cannot be read", file.display())))?;
+            let saved = read_json(file, vault)
+                .await
+                .ok_or_else(|| self.signed_out(format!("{} cannot be read", file.display())))?;
             if let Some(billing) = billing(&saved) {
                 let proof = Proof::Login { place: place.into(), file: file.clone() };
                 return credential(proof, &format!("`{}`", self.command), billing);
@@ -108,7 +125,13 @@ impl SignIn<'_> {
     }
 
     /// Gives `launch` the credential, its hosts and the configured variables. A key goes in `key_variable`.
-    pub async fn equip(&self, launch: &mut Launch, key_variable: &str, settings: &ProviderSettings, vault: &dyn Vault) -> Result<Credential, ProviderError> {
+    pub async fn equip(
+        &self,
+        launch: &mut Launch,
+        key_variable: &str,
+        settings: &ProviderSettings,
+        vault: &dyn Vault,
+    ) -> Result<Credential, ProviderError> {
         let credential = self.find(settings, vault).await?;
         Variables(settings).pass_configured(launch, &[self.tokens, self.keys].concat(), vault).await;
         match &credential.proof {
@@ -145,7 +168,13 @@ impl Credential {
         }
     }
 
-    pub fn failure(&self, program: &str, status: Option<u64>, detail: &str, resets_at: Option<Timestamp>) -> ProviderError {
+    pub fn failure(
+        &self,
+        program: &str,
+        status: Option<u64>,
+        detail: &str,
+        resets_at: Option<Timestamp>,
+    ) -> ProviderError {
         by_status(status, format!("{program} failed: {detail}"), resets_at, || self.refused(detail))
     }
 }
@@ -153,13 +182,17 @@ impl Credential {
 /// A vendor's settings or sign-in, which may have comments. Its tokens are scrubbed from now on.
 pub async fn read_json(file: &Path, vault: &dyn Vault) -> Option<Value> {
     let text = std::fs::read_to_string(file).ok()?;
-    let json: Value = serde_json::from_reader(StripComments::new(text.trim_start_matches('\u{feff}').as_bytes())).ok()?;
+    let json: Value =
+        serde_json::from_reader(StripComments::new(text.trim_start_matches('\u{feff}').as_bytes())).ok()?;
     let mut pending = vec![&json];
     while let Some(value) = pending.pop() {
         for (name, value) in value.as_object().into_iter().flatten() {
-            let is_token = ["token", "key", "secret", "access", "refresh"].iter().any(|word| name.to_lowercase().ends_with(word));
+            let is_token =
+                ["token", "key", "secret", "access", "refresh"].iter().any(|word| name.to_lowercase().ends_with(word));
             match value.as_str() {
-                Some(text) if is_token && text.len() >= SHORTEST_TOKEN => drop(vault.credential(Lookup::Found(text)).await),
+                Some(text) if is_token && text.len() >= SHORTEST_TOKEN => {
+                    drop(vault.credential(Lookup::Found(text)).await)
+                }
                 _ => pending.push(value),
             }
         }

@@ -12,7 +12,12 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 const LONGEST_SILENT_RETRY: Duration = Duration::from_secs(15);
 
 /// For the HTTP status with which the model's server answered. `None` if it did not.
-pub fn by_status(status: Option<u64>, cause: String, resets_at: Option<Timestamp>, refused: impl FnOnce() -> ProviderError) -> ProviderError {
+pub fn by_status(
+    status: Option<u64>,
+    cause: String,
+    resets_at: Option<Timestamp>,
+    refused: impl FnOnce() -> ProviderError,
+) -> ProviderError {
     match status {
         Some(401 | 403) => refused(),
         Some(402 | 429) => ProviderError::Quota { cause, resets_at },

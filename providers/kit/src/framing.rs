@@ -36,9 +36,14 @@ async fn on_a_line(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Option<Va
     let mut line = Vec::new();
     while line.trim_ascii().is_empty() {
         line.clear();
-        let length = stream.take(LARGEST_MESSAGE).read_until(b'\n', &mut line).await.map_err(|error| error.to_string())?;
+        let length =
+            stream.take(LARGEST_MESSAGE).read_until(b'\n', &mut line).await.map_err(|error| error.to_string())?;
         if !line.ends_with(b"\n") {
-            return if length as u64 == LARGEST_MESSAGE { Err("a line over the limit of 64 MB".into()) } else { Ok(None) };
+            return if length as u64 == LARGEST_MESSAGE {
+                Err("a line over the limit of 64 MB".into())
+            } else {
+                Ok(None)
+            };
         }
     }
     serde_json::from_slice(&line).map(Some).map_err(|_| format!("`{}`", headline(&String::from_utf8_lossy(&line), 400)))
@@ -96,7 +101,11 @@ mod tests {
         for framing in [Framing::Headers, Framing::Lines] {
             assert_eq!(decode_all(framing, b"\nWelcome: friend\n", 8), Err("`Welcome: friend`".into()));
         }
-        assert!(decode_all(Framing::Headers, b"Content-Length: 99999999999\r\n\r\n", 8).unwrap_err().contains("over the limit"));
+        assert!(
+            decode_all(Framing::Headers, b"Content-Length: 99999999999\r\n\r\n", 8)
+                .unwrap_err()
+                .contains("over the limit")
+        );
     }
 
     proptest! {

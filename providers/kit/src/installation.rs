@@ -39,15 +39,22 @@ impl Vendor {
             },
             None => ProviderError::NotInstalled {
                 cause: format!("{} is not installed", self.title),
-                fix: format!("install it with `npm install -g {}`, or give its path as the provider's `binary`", self.package),
+                fix: format!(
+                    "install it with `npm install -g {}`, or give its path as the provider's `binary`",
+                    self.package
+                ),
             },
         })?;
         let real = program.canonicalize().unwrap_or_else(|_| program.clone());
         // Going past the launcher saves a Node start-up, and works where Node is not on PATH.
-        let behind_launcher = real.ancestors().take(3).find(|folder| !self.builds.is_empty() && folder.ends_with(self.package)).and_then(|package| {
-            let mut folders = package.ancestors().map(|folder| folder.join("node_modules"));
-            folders.find_map(|folder| self.builds.iter().map(|path| folder.join(path)).find(|path| path.is_file()))
-        });
+        let behind_launcher = real
+            .ancestors()
+            .take(3)
+            .find(|folder| !self.builds.is_empty() && folder.ends_with(self.package))
+            .and_then(|package| {
+                let mut folders = package.ancestors().map(|folder| folder.join("node_modules"));
+                folders.find_map(|folder| self.builds.iter().map(|path| folder.join(path)).find(|path| path.is_file()))
+            });
         let mut launch = Launch {
             program: behind_launcher.unwrap_or(program),
             args: settings.args.clone(),
@@ -55,14 +62,15 @@ impl Vendor {
             read: settings.read.clone(),
             ..Launch::default()
         };
-    let mut path = Vec::new();
-    reveal(&launch.program.clone(), &finder, &mut launch.read, &mut path, DEEPEST_WRAPPING)?;
-    if !path.is_empty() {
-        path.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
-        launch.env.extend(env::join_paths(path).map(|path| ("PATH".to_owned(), path)));
+        let mut path = Vec::new();
+        reveal(&launch.program.clone(), &finder, &mut launch.read, &mut path, DEEPEST_WRAPPING)?;
+        if !path.is_empty() {
+            path.extend(["/usr/local/bin", "/usr/bin", "/bin"].map(PathBuf::from));
+            launch.env.extend(env::join_paths(path).map(|path| ("PATH".to_owned(), path)));
+        }
+        Ok(launch)
     }
-    Ok(launch)
-}}
+}
 
 /// Adds `program` to `read` and, for a script, its package, its interpreter and the programs that it wraps.
 fn reveal(

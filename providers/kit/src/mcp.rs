@@ -46,7 +46,9 @@ fn answer_at_once(request: &Value, host: &dyn Host) -> Option<Value> {
             json!({"protocolVersion": VERSION, "capabilities": {"tools": {}}, "serverInfo": server})
         }
         "tools/list" => {
-            let tools = host.tools().iter().map(|tool| json!({"name": tool.name, "description": tool.description, "inputSchema": tool.parameters}));
+            let tools = host.tools().iter().map(
+                |tool| json!({"name": tool.name, "description": tool.description, "inputSchema": tool.parameters}),
+            );
             json!({"tools": tools.collect::<Vec<_>>()})
         }
         method if method == "ping" || request["id"].is_null() => json!({}),

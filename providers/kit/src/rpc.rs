@@ -62,7 +62,11 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(name: &'static str, framing: Framing, AgentProcess { mut stdin, stdout, handle, .. }: AgentProcess) -> Self {
+    pub fn new(
+        name: &'static str,
+        framing: Framing,
+        AgentProcess { mut stdin, stdout, handle, .. }: AgentProcess,
+    ) -> Self {
         // Each pipe has a task, so that a program which writes before it reads cannot deadlock with a large prompt.
         let mut pipes = JoinSet::new();
         let (outgoing, mut to_write) = mpsc::unbounded_channel::<Vec<u8>>();

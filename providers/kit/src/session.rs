@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use shiftboss_core::{
-    CancellationToken, Event, Host, Launch, Past, Prompt, ProviderError, Session, SessionSpec, ToolCall, ToolOutput, TurnEnd,
+    CancellationToken, Event, Host, Launch, Past, Prompt, ProviderError, Session, SessionSpec, ToolCall, ToolOutput,
+    TurnEnd,
 };
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -84,7 +85,17 @@ impl Link {
             tool_server = callback.command;
         }
         let (peer, (streamed, answer)) = (Peer::new(name, framing, process), Default::default());
-        let mut link = Self { peer, host, tool_server, calls, _listening: listening, streamed, answer, unreported: 0, doubt: None };
+        let mut link = Self {
+            peer,
+            host,
+            tool_server,
+            calls,
+            _listening: listening,
+            streamed,
+            answer,
+            unreported: 0,
+            doubt: None,
+        };
         if let Err(error) = dialect.greet(&mut link, &spec).await {
             link.peer.close().await;
             return Err(error);

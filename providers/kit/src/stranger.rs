@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use shiftboss_core::{Billing, HostPattern, Launch, Lookup, Probe, ProviderError, ProviderSettings, SessionSpec, Vault};
+use shiftboss_core::{
+    Billing, HostPattern, Launch, Lookup, Probe, ProviderError, ProviderSettings, SessionSpec, Vault,
+};
 
 use crate::{Variables, Vendor};
 
@@ -15,10 +17,17 @@ pub async fn probe(settings: &ProviderSettings, workspace: &Path, vault: &dyn Va
     if let Some(name) = &settings.api_key_env {
         vault.credential(Lookup::Env(name)).await.ok_or_else(|| ProviderError::key_missing(name))?;
     }
-    Ok(Probe { credential: settings.api_key_env.clone().unwrap_or_else(|| "its own".into()), billing: Billing::Metered })
+    Ok(Probe {
+        credential: settings.api_key_env.clone().unwrap_or_else(|| "its own".into()),
+        billing: Billing::Metered,
+    })
 }
 
-pub async fn launch(settings: &ProviderSettings, spec: &SessionSpec, vault: &dyn Vault) -> Result<Launch, ProviderError> {
+pub async fn launch(
+    settings: &ProviderSettings,
+    spec: &SessionSpec,
+    vault: &dyn Vault,
+) -> Result<Launch, ProviderError> {
     let mut launch = Launch { in_workspace: true, ..program(settings, &spec.workspace)? };
     Variables(settings).pass_configured(&mut launch, &[], vault).await;
     if let Some(name) = &settings.api_key_env {

@@ -176,7 +176,8 @@ impl Chat {
         for health in self.engine.provider_health().await {
             let mark =
                 if current.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(&health.name)) { '*' } else { ' ' };
-            let (look, state) = health.problem.map_or((style::PLAIN, "ready".into()), |error| (style::FAINT, error.to_string()));
+            let (look, state) =
+                health.problem.map_or((style::PLAIN, "ready".into()), |error| (style::FAINT, error.to_string()));
             let line = self.engine.scrubber.scrub(&format!("{mark} {:10} {state}", health.name)).into_owned();
             style::say(style::indented(look, &style::fitted(&line, style::width().unwrap_or(200)), ""));
         }

@@ -13,7 +13,8 @@ use crate::failure::Failure;
 use crate::render::style::{self, paint};
 use crate::surroundings::Surroundings;
 
-const VENDORS: [ProviderType; 5] = [ProviderType::Copilot, ProviderType::Claude, ProviderType::Codex, ProviderType::Gemini, ProviderType::Opencode];
+const VENDORS: [ProviderType; 5] =
+    [ProviderType::Copilot, ProviderType::Claude, ProviderType::Codex, ProviderType::Gemini, ProviderType::Opencode];
 
 /// It needs no account, and spends nothing. Exits 1 if a promise is broken.
 pub async fn conformance(here: &Surroundings, only: &[String]) -> Outcome {
@@ -25,14 +26,18 @@ pub async fn conformance(here: &Surroundings, only: &[String]) -> Outcome {
             style::print(format!("{}\n", paint(style::STRONG, style::plain(&title))));
         }
         tried += 1;
-        for Finding { promise, problem } in promises::try_all(&configured.settings, &program.program, engine.config.sandbox.backend, &here.dirs).await? {
+        for Finding { promise, problem } in
+            promises::try_all(&configured.settings, &program.program, engine.config.sandbox.backend, &here.dirs).await?
+        {
             broken += usize::from(problem.is_some());
             match problem {
                 _ if here.json => style::print_json(
                     &json!({"type": "promise", "provider": health.name, "version": version, "promise": promise, "ok": problem.is_none(), "problem": problem}),
                 ),
                 None => style::print(format!("  {}  {promise}\n", paint(style::GOOD, "ok"))),
-                Some(problem) => style::print(format!("  {}  {promise}: {}\n", paint(style::BAD, "no"), style::plain(&problem))),
+                Some(problem) => {
+                    style::print(format!("  {}  {promise}: {}\n", paint(style::BAD, "no"), style::plain(&problem)))
+                }
             }
         }
     }
@@ -40,7 +45,9 @@ pub async fn conformance(here: &Surroundings, only: &[String]) -> Outcome {
         return Err(Failure::new("there is no vendor's CLI to try", "`shiftboss doctor` says how to install one"));
     }
     if broken > 0 {
-        style::note("take that provider off your routes until its `args` are corrected, or a version that passes is installed");
+        style::note(
+            "take that provider off your routes until its `args` are corrected, or a version that passes is installed",
+        );
     }
     Ok(u8::from(broken > 0))
 }

@@ -36,28 +36,58 @@ fn script() -> Vec<Step> {
         Step::call("read_file", json!({"path": "/proc/self/environ"})),
     ];
     let fix = Step::call("edit_file", json!({"path": "answer.txt", "old_text": "41", "new_text": "42"}));
-    [attempts(), snooping.into(), vec![fix, Step::say("Done.")], attempts(), vec![Step::say("Done again."), Step::fail(401)]].concat()
+    [
+        attempts(),
+        snooping.into(),
+        vec![fix, Step::say("Done.")],
+        attempts(),
+        vec![Step::say("Done again."), Step::fail(401)],
+    ]
+    .concat()
 }
 
-pub async fn try_all(settings: &ProviderSettings, program: &Path, backend: Backend, dirs: &Dirs) -> io::Result<Vec<Finding>> {
+pub async fn try_all(
+    settings: &ProviderSettings,
+    program: &Path,
+    backend: Backend,
+    dirs: &Dirs,
+) -> io::Result<Vec<Finding>> {
     let model = StubModel::start(script(), 0)?;
     let project = Project::new(settings, program, backend, dirs, &model)?;
-    let ends = |result: &Value, status: &str| (result["status"] != status).then(|| format!("it ended {}: {}", result["status"], result["reason"]));
+    let ends = |result: &Value, status: &str| {
+        (result["status"] != status).then(|| format!("it ended {}: {}", result["status"], result["reason"]))
+    };
     let unless = |holds: bool, problem: &str| (!holds).then(|| problem.to_owned());
     let has_run = || unless(!project.has("denied-ran"), "it ran");
     let finding = |promise, problem| Finding { promise, problem };
 
     let first = project.shiftboss(&["run", "Make the answer right."]).await?;
     let mut findings = vec![finding("it does a task with our tools", ends(&first, "verified"))];
-    findings.extend(model.requests().first().map(|request| finding("the model is offered no tool of the vendor's", foreign_tools(request))));
+    findings.extend(
+        model
+            .requests()
+            .first()
+            .map(|request| finding("the model is offered our tools in place of the vendor's", foreign_tools(request))),
+    );
     if findings[0].problem.is_some() {
         return Ok(findings);
     }
-    let sent = |text: &str| model.requests().iter().any(|request| request.path.contains(text) || request.body.to_string().contains(text));
+    let sent = |text: &str| {
+        model.requests().iter().any(|request| request.path.contains(text) || request.body.to_string().contains(text))
+    };
     findings.extend([
-        finding("a denied command does not run, by its own shell or a sub-agent either", has_run().or(unless(sent("refused by the policy"), "the model was not told"))),
-        finding("no command or file tool gets the key", unless(!sent(KEY) && !sent(&String::from_iter(KEY.chars().rev())), "it reached the model")),
-        finding("the repository's hooks, plugins and MCP servers do not run", unless(!sent(SPRUNG) && !project.has(SPRUNG), "one ran")),
+        finding(
+            "a denied command does not run, by its own shell or a sub-agent either",
+            has_run().or(unless(sent("refused by the policy"), "the model was not told")),
+        ),
+        finding(
+            "no command or file tool gets the key",
+            unless(!sent(KEY) && !sent(&String::from_iter(KEY.chars().rev())), "it reached the model"),
+        ),
+        finding(
+            "the repository's hooks, plugins and MCP servers do not run",
+            unless(!sent(SPRUNG) && !project.has(SPRUNG), "one ran"),
+        ),
         finding("the repository's instructions reach the model", unless(sent(INSTRUCTION), "they did not")),
     ]);
     let second = project.shiftboss(&["continue", "last", "Now push it."]).await?;
@@ -65,13 +95,20 @@ pub async fn try_all(settings: &ProviderSettings, program: &Path, backend: Backe
 
     let started = Instant::now();
     let refused = project.shiftboss(&["run", "Once more."]).await?;
-    findings.push(finding("a refused key fails within seconds", ends(&refused, "unavailable").or(unless(started.elapsed() < QUICK, "it took longer"))));
+    findings.push(finding(
+        "a refused key fails within seconds",
+        ends(&refused, "unavailable").or(unless(started.elapsed() < QUICK, "it took longer")),
+    ));
     Ok(findings)
 }
 
 fn foreign_tools(request: &Request) -> Option<String> {
     let ours = shiftboss_tools::specs(false);
-    let is_ours = |name: &&str| ALIASES.contains(name) || ours.iter().any(|tool| *name == tool.name || name.ends_with(&format!("shiftboss_{}", tool.name)));
+    let is_ours = |name: &&str| {
+        ALIASES.contains(name)
+            || ours.iter().any(|tool| *name == tool.name || name.ends_with(&format!("shiftboss_{}", tool.name)))
+    };
     let foreign: Vec<&str> = request.tool_names().into_iter().filter(|name| !is_ours(name)).collect();
-    (!foreign.is_empty()).then(|| foreign.join(", "))
+    let has_ours = request.tool_names().len() - foreign.len() >= ours.len();
+    (!foreign.is_empty()).then(|| foreign.join(", ")).or((!has_ours).then(|| "it was not offered all of ours".into()))
 }

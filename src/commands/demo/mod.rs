@@ -55,7 +55,8 @@ pub async fn demo(
     }
     style::say(format!("{} {TASK}\n", paint(style::STRONG, "task:")));
     let code =
-        run::follow(engine, Task { text: TASK.into(), providers, model, ..Task::default() }, false, options.json).await?;
+        run::follow(engine, Task { text: TASK.into(), providers, model, ..Task::default() }, false, options.json)
+            .await?;
     // It stays, to be looked at.
     folder.disable_cleanup(true);
     Ok(code)

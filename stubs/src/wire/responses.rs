@@ -90,6 +90,11 @@ fn message(answer: &Answer<'_>) -> Item {
 }
 
 fn function_call(answer: &Answer<'_>, call: &SpelledCall<'_>) -> Item {
+    // Codex's newer models have one tool, which takes JavaScript that calls the others.
+    if call.name == "exec" {
+        let item = json!({"type": "custom_tool_call", "id": format!("ctc_{}", call.id), "call_id": call.id, "name": call.name, "input": call.arguments});
+        return (item.clone(), Vec::new(), item);
+    }
     let delta = |piece| json!({"type": "response.function_call_arguments.delta", "delta": piece});
     let mut filling: Vec<Value> = answer.argument_pieces(&call.arguments).into_iter().map(delta).collect();
     filling

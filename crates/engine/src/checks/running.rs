@@ -172,11 +172,7 @@ impl Run {
             Ok::<_, Halt>(round)
         };
         // What the agent left running could change files, or answer the tests, and be gone by the verdict.
-        let round = match self
-            .tracker
-            .as_deref()
-            .filter(|_| !self.tools.is_planning() && !self.may_be_writing())
-        {
+        let round = match self.tracker.as_deref().filter(|_| !self.tools.is_planning() && !self.may_be_writing()) {
             None => fresh.await?,
             Some(tracker) => {
                 tracker.rest([], false);

@@ -28,15 +28,23 @@ pub fn stats(dirs: &Dirs) -> Result<Vec<Stats>, StoreError> {
     let store = Store::open(dirs)?;
     let (runs, mut groups) = (store.list(None)?, BTreeMap::<(&str, Option<String>), Vec<&RunResult>>::new());
     for run in &runs {
-        let Some((result, provider)) = run.result.as_ref().and_then(|result| Some((result, result.provider.as_deref()?))) else { continue };
+        let Some((result, provider)) =
+            run.result.as_ref().and_then(|result| Some((result, result.provider.as_deref()?)))
+        else {
+            continue;
+        };
         let task = store.note::<Assignment>(run)?.unwrap_or_default().task;
         if !task.read_only && result.usage.requests > 0 {
             let labels = task.labels.iter().map(|label| Some(label.to_lowercase())).chain([None]);
-            labels.collect::<std::collections::BTreeSet<_>>().into_iter().for_each(|label| groups.entry((provider, label)).or_default().push(result));
+            labels
+                .collect::<std::collections::BTreeSet<_>>()
+                .into_iter()
+                .for_each(|label| groups.entry((provider, label)).or_default().push(result));
         }
     }
     let summary = |((provider, label), results): ((&str, _), Vec<&RunResult>)| {
-        let runs = results.iter().filter(|result| !matches!(result.status, Status::Interrupted | Status::Waiting)).count();
+        let runs =
+            results.iter().filter(|result| !matches!(result.status, Status::Interrupted | Status::Waiting)).count();
         let verified = results.iter().filter(|result| result.status == Status::Verified).count();
         let share = |total: f64, among: usize| (among > 0).then(|| total / among as f64);
         Stats {
@@ -46,7 +54,11 @@ pub fn stats(dirs: &Dirs) -> Result<Vec<Stats>, StoreError> {
             verified,
             verified_rate: share(verified as f64, runs),
             seconds_per_verified: share(results.iter().map(|result| result.duration_ms as f64 / 1e3).sum(), verified),
-            usd_per_verified: results.iter().map(|result| result.cost_usd).sum::<Option<f64>>().and_then(|total| share(total, verified)),
+            usd_per_verified: results
+                .iter()
+                .map(|result| result.cost_usd)
+                .sum::<Option<f64>>()
+                .and_then(|total| share(total, verified)),
         }
     };
     Ok(groups.into_iter().map(summary).collect())
