@@ -10,6 +10,9 @@ providers:
     type: copilot
     max_parallel: 2
 
+  # claude, codex, gemini and opencode need no entry. Any other agent that speaks ACP is one line.
+  # goose: {type: acp, binary: goose, args: [acp], api_key_env: ANTHROPIC_API_KEY, hosts: api.anthropic.com}
+
   # Our own loop on an API key. The file names the variable and never holds the key.
   anthropic:
     type: native
@@ -65,6 +68,9 @@ verify:
 
 # Work that is still running at the end of a turn is waited for, then ended, before the checks run.
 background: {grace: 2s, wait: 10m, kill_after: 5s}
+
+# For --worktree: ignored files to copy, and the command that installs packages (detected when absent).
+workspace: {include: [.env.test]}
 
 limits: {time: 1h, turns: 200, usd: 10}
 
