@@ -194,3 +194,30 @@ fn stats_are_by_provider_and_label_and_an_unknown_price_is_not_zero() {
     );
     assert_contains(&rig.shiftboss(&["stats"]).stdout, "50%");
 }
+
+#[test]
+fn continue_tries_the_whole_list_again_and_a_task_that_nobody_took_is_not_lost() {
+    let (rig, first) = two(vec![Step::fail(401), fix(), done()], vec![Step::fail(401)]);
+    rig.run(&["--model", "special"]).ended("unavailable");
+    assert_eq!((first.requests()[0].model(), rig.requests()[0].model()), ("special", "gpt-4.1"));
+    assert_eq!(rig.shiftboss(&["continue", "--json", "last", "Use tabs."]).ended("verified")["provider"], "first");
+    ["Make the answer right.", "Use tabs."].iter().for_each(|said| assert_contains(&first.requests()[1].body.to_string(), said));
+}
+
+#[test]
+fn a_key_never_stands_in_for_a_subscription_that_is_in_trouble() {
+    let mut rig = Rig::native([done()]);
+    rig.export("ANTHROPIC_API_KEY", KEY);
+    rig.export("ANTHROPIC_BASE_URL", rig.model.url());
+    rig.export("PATH", format!("{}:/usr/bin:/bin", rig.script("claude", "").parent().unwrap().display()));
+    rig.write(rig.home.join(".claude/.credentials.json"), "{\"claudeAi");
+    for providers in ["", "{claude: {}, anthropic: {model: claude-opus-5-5}}"] {
+        rig.set("providers", providers);
+        assert_contains(&rig.run(&[]).explained("unavailable"), "the sign-in cannot be read");
+    }
+    rig.write(rig.home.join(".codex/config.toml"), "cli_auth_credentials_store = 'keyring'");
+    rig.script("codex", "");
+    rig.export("OPENAI_API_KEY", KEY);
+    assert_contains(&rig.run(&["--provider", "codex"]).explained("unavailable"), "keychain");
+    assert!(rig.requests().is_empty());
+}

@@ -34,7 +34,7 @@ pub async fn doctor(here: &Surroundings, only: &[String], ends_cool_downs: bool)
         let mut lines = Vec::from_iter(
             binary.iter().map(|path| format!("{} {path}", version.as_deref().unwrap_or("an unknown version,"))),
         );
-        if let Some((Probe { credential, billing }, level)) = probe.as_ref().zip(*level) {
+        if let Some((Probe { credential, billing, .. }, level)) = probe.as_ref().zip(*level) {
             let payer =
                 if *billing == Billing::Subscription { "to your subscription" } else { "by the token, if at all" };
             lines.insert(0, format!("credential: {credential}; billed {payer}; level {level}"));

@@ -127,4 +127,12 @@ pub struct Probe {
     /// Where the credential comes from, never its value.
     pub credential: String,
     pub billing: Billing,
+    /// It is set up, but what it has cannot be used. So nothing else is to be picked in its place.
+    pub obstacle: Option<ProviderError>,
+}
+
+impl Probe {
+    pub fn new(credential: impl Into<String>, billing: Billing) -> Self {
+        Self { credential: credential.into(), billing, obstacle: None }
+    }
 }

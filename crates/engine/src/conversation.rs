@@ -104,7 +104,7 @@ impl Conversation {
 
     /// The provider that is serving.
     pub fn provider(&self) -> Option<&str> {
-        self.progress.agent.as_ref().map(|agent| agent.name.as_str())
+        self.progress.provider.as_deref().filter(|_| self.progress.level.is_some())
     }
 
     pub fn spent(&self) -> (Usage, Option<f64>) {

@@ -71,7 +71,8 @@ impl Engine {
                 let provider = (self.registry)(settings)?;
                 health.level = Some(provider.level());
                 health.program = provider.program(&self.workspace)?;
-                health.probe = Some(provider.probe(&self.workspace, &Credentials(self.scrubber.clone())).await?);
+                let probe = provider.probe(&self.workspace, &Credentials(self.scrubber.clone())).await?;
+                health.probe.insert(probe).obstacle.clone().map_or(Ok(()), Err)?;
                 let cool_down = store.as_ref().and_then(|store| store.cool_down(&account(settings, None)).ok()?);
                 cool_down.map(cooling).map_or(Ok(()), Err)
             };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use shiftboss_config::Provider as Configured;
-use shiftboss_core::{Event, Level, Past, Probe, Prompt, Provider, ProviderError, SessionSpec, TurnKind};
+use shiftboss_core::{Event, Level, Probe, Prompt, Provider, ProviderError, SessionSpec, TurnKind};
 
 use crate::host::ProviderHost;
 use crate::price::Prices;
@@ -51,7 +51,7 @@ impl Run {
         turn: &Turn,
         progress: &mut Progress,
     ) -> Result<(), Halt> {
-        let _slot = self.take_slot(configured, request.model).await?;
+        let _slot = self.take_slot(configured, request.model_for(configured)).await?;
         let prompt = if turn.with_wish { request.prompt.clone() } else { Prompt::default() };
         self.take_turn(configured, turn, prompts::with_turn(prompt, turn), request.is_chat, progress).await
     }
@@ -65,12 +65,14 @@ impl Run {
     ) -> Result<(), Halt> {
         let Candidate { configured, provider, probe } = &candidate;
         progress.dismiss_agent().await;
-        let _slot = self.take_slot(configured, request.model).await?;
+        progress.billing = Some(probe.billing);
+        probe.obstacle.clone().map_or(Ok(()), Err)?;
+        let _slot = self.take_slot(configured, request.model_for(configured)).await?;
         if !self.budget.may_go_on() {
             return Err(Halt::Stopped);
         }
         let (name, level) = (provider.name().to_owned(), provider.level());
-        let model = request.model.or(provider.default_model()).map(str::to_owned);
+        let model = request.model_for(configured).or(provider.default_model()).map(str::to_owned);
         let is_another = progress.provider.replace(name.clone()).as_ref() != Some(&name);
         if is_another {
             progress.tries = Tries::default();
@@ -97,18 +99,13 @@ impl Run {
     ) -> Result<Prompt, Halt> {
         let (task, (prices, window)) =
             (&request.prompt.text, Prices::open(&self.engine.dirs, configured, model.clone()));
-        let (mut history, mut brief) = (Vec::new(), String::new());
-        if progress.turns > 0 {
-            // While the baseline runs, nothing has been written.
-            if let Some(tracker) = self.tracker.as_ref().filter(|_| self.baseline.try_lock().is_ok()) {
-                self.checkpoint(tracker, progress).await?;
-            }
-            let replay = Replay::of(self.reporter.journal.events()?.into_iter().map(|(_, event)| event));
-            (brief, history) = (self.brief(&replay, turn, window).await?, replay.history);
-            // What no agent has acted on is about to be sent again.
-            history
-                .truncate(history.iter().rposition(|step| !matches!(step, Past::Told(_))).map_or(0, |last| last + 1));
+        // While the baseline runs, nothing has been written.
+        if let Some(tracker) = self.tracker.as_ref().filter(|_| progress.turns > 0 && self.baseline.try_lock().is_ok()) {
+            self.checkpoint(tracker, progress).await?;
         }
+        let replay = Replay::of(self.reporter.journal.events()?.into_iter().map(|(_, event)| event));
+        let brief = if progress.turns > 0 { self.brief(&replay, turn, window).await? } else { String::new() };
+        let history = replay.history_before_this_turn();
         let read_only = self.task.read_only || turn.kind == TurnKind::Plan;
         let host = Arc::new(ProviderHost {
             run: self.clone(),

@@ -1,5 +1,6 @@
 //! `--race`: each provider gets the task in a worktree of its own, and the first that is verified wins.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use shiftboss_core::{CancellationToken, Event, Hinted, RunResult, Status};
@@ -8,9 +9,9 @@ use tokio::task::JoinSet;
 
 use crate::{Audience, Engine, EngineError, Record, Task, blocking, lock, worktree};
 
-/// For a race that nobody wins, the best first.
-const RANKING: [Status; 5] =
-    [Status::Verified, Status::Unverified, Status::NeedsReview, Status::Unchanged, Status::Failed];
+/// The best first. Where none is verified, only the user can have interrupted one.
+const RANKING: [Status; 6] =
+    [Status::Verified, Status::Interrupted, Status::Unverified, Status::NeedsReview, Status::Unchanged, Status::Failed];
 
 type Observer = Arc<dyn Fn(&Event) + Send + Sync>;
 
@@ -26,12 +27,8 @@ impl Engine {
         let is_fit = |settings| {
             (self.registry)(settings).is_ok_and(|provider| choice.level.is_none_or(|wanted| provider.level() <= wanted))
         };
-        let names: Vec<&String> = choice
-            .providers
-            .iter()
-            .filter(|provider| is_fit(&provider.settings))
-            .map(|provider| &provider.settings.name)
-            .collect();
+        let fit = choice.providers.iter().filter(|provider| is_fit(&provider.settings));
+        let names: BTreeMap<&String, Option<&str>> = fit.map(|provider| (&provider.settings.name, choice.model_for(provider, task.model.as_deref()))).collect();
         if !choice.is_ranked || names.len() < 2 {
             return Err(EngineError::refused(
                 "a race needs two providers or more",
@@ -39,8 +36,8 @@ impl Engine {
             ));
         }
         let mut runs = JoinSet::new();
-        for name in names {
-            let task = Task { providers: vec![name.clone()], worktree: true, ..task.clone() };
+        for (name, model) in names {
+            let task = Task { providers: vec![name.clone()], model: model.map(str::to_owned), worktree: true, ..task.clone() };
             runs.spawn(self.clone().enter(task, observer.clone(), over.clone()));
         }
         let (mut entrants, mut problem) = (Vec::new(), None);

@@ -14,6 +14,8 @@ pub struct Replay {
     pub history: Vec<Past>,
     /// The user's latest message.
     pub wish: Option<String>,
+    /// Where that is in the history.
+    wish_at: usize,
     pub turns: u32,
     pub provider: Option<(String, Level)>,
     pub answer: String,
@@ -39,6 +41,13 @@ pub enum Position {
 }
 
 impl Replay {
+    /// Without what is about to be sent again, since no agent has acted on it.
+    pub fn history_before_this_turn(mut self) -> Vec<Past> {
+        let acted = self.history.iter().rposition(|step| !matches!(step, Past::Told(_))).map_or(0, |last| last + 1);
+        self.history.truncate(acted.max(self.wish_at));
+        self.history
+    }
+
     pub fn of(events: impl IntoIterator<Item = Event>) -> Self {
         let (mut replay, mut open) = (Self::default(), Vec::<(usize, String)>::new());
         for event in events {
@@ -46,6 +55,7 @@ impl Replay {
             match event {
                 Event::RunStarted { .. } if replay.wish.is_some() => {}
                 Event::RunStarted { task: text, .. } | Event::UserMessage { text } => {
+                    replay.wish_at = history.len();
                     history.push(Past::Told(clip_middle(&text, LONGEST_MESSAGE).into_owned().into()));
                     (replay.wish, replay.position, replay.tries) = (Some(text), Position::Unsent, Tries::default());
                 }

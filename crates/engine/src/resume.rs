@@ -7,6 +7,7 @@ use shiftboss_core::{CancellationToken, Event, Prompt, Status, TurnKind};
 use crate::budget::Spending;
 use crate::conversation::Conversation;
 use crate::replay::{Position, Replay};
+use crate::run::Next;
 use crate::turns::{Step, Turn};
 use crate::{Audience, Engine, EngineError, Record, Task, blocking, prompts};
 
@@ -39,6 +40,8 @@ impl Engine {
         let (task, is_rerouted) = (&mut assignment.task, !providers.is_empty());
         if is_rerouted {
             (task.providers, task.model) = (providers, None);
+        } else if let Some(serving) = record.run.result.as_ref().and_then(|result| result.provider.clone()).filter(|_| model.is_some()) {
+            task.providers = vec![serving];
         }
         *task = Task {
             model: model.or(task.model.take()),
@@ -67,6 +70,9 @@ impl Engine {
         (progress.provider, progress.level) = replay.provider.take().filter(|_| !is_rerouted).unzip();
         (progress.turns, progress.answer, progress.commit) = (replay.turns, replay.answer.clone(), ending.commit);
         progress.tree = ending.tree.map(shiftboss_store::Tree);
+        if ending.status == Status::Unavailable {
+            progress.next = Next::First;
+        }
         if message.is_none() {
             progress.tries = replay.tries.clone();
         }

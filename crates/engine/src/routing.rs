@@ -7,7 +7,7 @@ use shiftboss_config::{OnQuota, Provider as Configured};
 use shiftboss_core::{Billing, Event, Hinted, ProviderError, ProviderType, Status};
 
 use crate::engaging::Candidate;
-use crate::run::{Progress, Request, Run};
+use crate::run::{Next, Progress, Request, Run};
 use crate::turns::{Halt, Turn};
 use crate::verdict::Verdict;
 
@@ -28,8 +28,11 @@ impl Run {
         progress: &mut Progress,
     ) -> Result<(), Halt> {
         let (choice, on_quota) = (request.choice, self.engine.config.on_quota);
-        let start =
-            request.position(progress).unwrap_or_default() + usize::from(std::mem::take(&mut progress.escalates));
+        let start = match (std::mem::take(&mut progress.next), request.position(progress)) {
+            (Next::Same, Some(position)) => position,
+            (Next::Following, Some(position)) => position + 1,
+            _ => 0,
+        };
         let mut queue: VecDeque<(&Configured, bool)> =
             choice.providers[start..].iter().map(|configured| (configured, false)).collect();
         let mut failures: Vec<(&str, ProviderError)> = Vec::new();
@@ -62,14 +65,15 @@ impl Run {
                 Err(Halt::Provider(error)) if !matches!(error, ProviderError::Protocol(_)) => error,
                 other => return other,
             };
-            let is_out_of_quota = self.note_quota(configured, request.model, &mut error);
+            let is_out_of_quota = self.note_quota(configured, request.model_for(configured), &mut error);
             if is_out_of_quota && on_quota == OnQuota::Wait {
                 self.wait_for_quota(&error).await?;
                 queue.push_front((configured, true));
                 continue;
             }
             // Nobody chose a second provider, so a subscription's trouble must not start spending an API key's money.
-            if choice.automatic && (is_set_up || progress.level.is_some())
+            let was_picked = choice.automatic || !choice.is_ranked && progress.billing == Some(Billing::Subscription);
+            if was_picked && (is_set_up || progress.level.is_some())
                 || is_out_of_quota && on_quota == OnQuota::Fail
             {
                 failures = vec![(name, error)];
@@ -83,20 +87,22 @@ impl Run {
         if let [(name, _)] = &failures[..] {
             progress.provider.get_or_insert_with(|| name.to_string());
         }
+        progress.next = Next::First;
         Err(Halt::With(unavailable(&failures, choice.automatic).into()))
     }
 
     /// Gives up on the provider that is serving, if the user has named another after it.
     pub(crate) fn escalate(&self, request: &Request<'_>, verdict: &Verdict, progress: &mut Progress) -> bool {
-        progress.escalates = request.choice.is_ranked
+        let escalates = request.choice.is_ranked
             && request.position(progress).is_some_and(|at| at + 1 < request.choice.providers.len());
-        if progress.escalates {
+        if escalates {
+            progress.next = Next::Following;
             self.emit(Event::ProviderSkipped {
                 provider: progress.provider.clone().unwrap_or_default(),
                 reason: verdict.reason.clone(),
             });
         }
-        progress.escalates
+        escalates
     }
 }
 

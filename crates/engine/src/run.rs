@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use shiftboss_config::Choice;
-use shiftboss_core::{Event, Level, Prompt, Session};
+use shiftboss_config::{Choice, Provider};
+use shiftboss_core::{Billing, Event, Level, Prompt, Session};
 use shiftboss_sandbox::Sandbox;
 use shiftboss_store::Tree;
 use shiftboss_tools::Toolbox;
@@ -51,6 +51,12 @@ pub struct Request<'a> {
     pub writes_before: u64,
 }
 
+impl Request<'_> {
+    pub fn model_for(&self, provider: &Provider) -> Option<&str> {
+        self.choice.model_for(provider, self.model)
+    }
+}
+
 /// What has happened so far, whichever way the run ends.
 #[derive(Default)]
 pub struct Progress {
@@ -60,8 +66,10 @@ pub struct Progress {
     pub level: Option<Level>,
     pub turns: u32,
     pub tries: Tries,
-    /// The next turn is for the provider after this one.
-    pub escalates: bool,
+    /// Who gets the next turn.
+    pub next: Next,
+    /// That of the provider that is serving.
+    pub billing: Option<Billing>,
     /// For the agent, with the next message.
     pub news: String,
     /// The files as the last diffs showed them.
@@ -75,6 +83,16 @@ pub struct Progress {
     pub ignored_edits: BTreeSet<String>,
     pub terminated: Vec<String>,
     pub commit: Option<String>,
+}
+
+#[derive(Default, PartialEq, Eq)]
+pub enum Next {
+    #[default]
+    Same,
+    /// The provider after this one.
+    Following,
+    /// None could serve, so all are tried again.
+    First,
 }
 
 pub struct Agent {

@@ -9,7 +9,7 @@ use shiftboss_core::{Event, Level, Prompt, ProviderError, Status, TurnEnd, TurnK
 use shiftboss_store::{Change, ChangeKind, StoreError};
 use shiftboss_tools::{MOST_REPEATS, fingerprint};
 
-use crate::run::{Progress, Request, Run};
+use crate::run::{Next, Progress, Request, Run};
 use crate::scrutiny::is_built;
 use crate::tracking::{Tracker, names};
 use crate::verdict::{Remedy, Verdict};
@@ -122,8 +122,9 @@ impl Run {
                 Step::Turn(turn) => {
                     match (self.route(request, &turn, progress).await, given_up.take()) {
                         (Err(Halt::With(next)), Some(verdict))
-                            if next.status == Status::Unavailable && self.known(progress).is_some() =>
+                            if next.status == Status::Unavailable && self.is_as_judged(progress).await? =>
                         {
+                            progress.next = Next::Same;
                             return Ok(Verdict { reason: format!("{}; {}", verdict.reason, next.reason), ..verdict });
                         }
                         (routed, _) => routed?,
@@ -170,6 +171,13 @@ impl Run {
     fn known<'a>(&self, progress: &'a Progress) -> Option<(&'a Verdict, Remedy)> {
         let (state, verdict, remedy) = progress.judged.as_ref()?;
         (Some(state) == self.state(progress).as_ref()).then_some((verdict, *remedy))
+    }
+
+    async fn is_as_judged(&self, progress: &mut Progress) -> Result<bool, StoreError> {
+        if let Some(tracker) = &self.tracker {
+            self.checkpoint(tracker, progress).await?;
+        }
+        Ok(progress.judged.as_ref().is_some_and(|((_, tree), ..)| Some(tree) == progress.tree.as_ref()))
     }
 
     async fn judge(

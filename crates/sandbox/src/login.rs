@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde_json::Value;
 use shiftboss_core::Dirs;
 use tokio::task::JoinSet;
 
@@ -45,10 +46,8 @@ impl Loan {
         for (from, to) in [(&self.original, &self.copy), (&self.copy, &self.original)] {
             let content = fs::read(from)?;
             if content != self.agreed {
-                // Neither half a file, nor the empty one of a program that has given up on its sign-in.
-                if content.len() >= self.agreed.len() / 2
-                    && serde_json::from_slice::<serde_json::Value>(&content).is_ok()
-                {
+                // Neither half a file, nor the blank one of a program that has given up on its sign-in.
+                if tokens_in(&content) >= tokens_in(&self.agreed).map(|tokens| tokens.min(2)) {
                     replace(to, &content)?;
                     self.agreed = content;
                 }
@@ -65,9 +64,40 @@ impl Drop for Loan {
     }
 }
 
+/// `None` if it is not JSON.
+fn tokens_in(login: &[u8]) -> Option<usize> {
+    fn count(value: &Value) -> usize {
+        let is_token = |name: &str| ["access", "refresh", "key"].iter().any(|word| name.to_lowercase().contains(word));
+        let fields = value.as_object().into_iter().flatten();
+        fields.map(|(name, value)| value.as_str().map_or_else(|| count(value), |text| usize::from(is_token(name) && name != "last_refresh" && !text.is_empty()))).sum()
+    }
+    serde_json::from_slice(login).ok().as_ref().map(count)
+}
+
 fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     draft.write_all(content)?;
     draft.as_file().sync_data()?;
     Ok(draft.persist(path).map(drop)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_follows_the_other_unless_the_change_would_sign_the_user_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let [original, copy] = ["original", "copy"].map(|name| folder.path().canonicalize().unwrap().join(name));
+        let login = |token: &str| format!(r#"{{"a": {{"accessToken": "{token}", "refreshToken": "{token}"}}}}"#);
+        let mut loan = Loan { original: original.clone(), copy: copy.clone(), agreed: login("1").into() };
+        let mut after = |mine: &str, theirs: &str| {
+            fs::write(&original, mine).and_then(|()| fs::write(&copy, theirs)).and_then(|()| loan.reconcile()).unwrap();
+            [&original, &copy].map(|file| fs::read_to_string(file).unwrap())
+        };
+        assert_eq!(after(&login("1"), &login(""))[0], login("1"));
+        assert_eq!(after(&login("1"), r#"{"a": {"acc"#)[0], login("1"));
+        assert_eq!(after(&login("1"), &login("2")), [login("2"), login("2")]);
+        assert_eq!(after(&login("3"), &login("4")), [login("3"), login("3")]);
+    }
 }

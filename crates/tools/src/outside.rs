@@ -20,8 +20,8 @@ use crate::{ToolResult, Toolbox, lock};
 /// `npx` and `uvx` may have to download the server first.
 const START_PATIENCE: Duration = Duration::from_secs(60);
 const CALL_PATIENCE: Duration = Duration::from_secs(600);
-/// The least that any vendor takes.
-const LONGEST_NAME: usize = 64;
+/// Vendors take 63, and some of their CLIs put `mcp_shiftboss_` before it.
+const LONGEST_NAME: usize = 49;
 const LONGEST_DESCRIPTION: usize = 2000;
 
 pub struct Server {
@@ -83,7 +83,7 @@ impl Server {
             let mut offered = format!("{name}__{}", tool.name)
                 .replace(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-', "_");
             if offered.len() > LONGEST_NAME || tools.iter().any(|(taken, _)| *taken == offered) {
-                offered = format!("{offered:.58}_{}", tools.len());
+                offered = format!("{offered:.44}_{}", tools.len());
             }
             tools.push((offered, tool));
         }

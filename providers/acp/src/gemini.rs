@@ -12,6 +12,7 @@ use shiftboss_kit::{
 use crate::client::{AUTH_REQUIRED, Preset};
 
 const NAME: &str = "the Gemini CLI";
+const WITH_SIGN_IN: &str = "oauth-personal";
 const WITH_KEY: &str = "gemini-api-key";
 
 struct Gemini(Credential);
@@ -25,10 +26,11 @@ async fn sign_in(settings: &ProviderSettings, vault: &dyn Vault) -> (SignIn<'sta
     let folder = Variables(settings).folder("GEMINI_CLI_HOME", "").join(".gemini");
     let saved = read_json(&folder.join("settings.json"), vault).await.unwrap_or_default();
     let billing = |saved: &Value| saved["refresh_token"].is_string().then_some(Billing::Subscription);
-    let login = Login { file: folder.join("oauth_creds.json"), place: ".gemini/oauth_creds.json", billing };
+    let chosen = &saved["security"]["auth"]["selectedType"];
+    let login = Login { file: folder.join("oauth_creds.json"), place: ".gemini/oauth_creds.json", billing, is_expected: chosen == WITH_SIGN_IN };
     let sign_in = SignIn {
         tokens: &[],
-        login: (saved["security"]["auth"]["selectedType"] != WITH_KEY).then_some(login),
+        login: (chosen != WITH_KEY).then_some(login),
         keys: &["GEMINI_API_KEY"],
         server: ("https://generativelanguage.googleapis.com", Some("GOOGLE_GEMINI_BASE_URL")),
         hosts: &["oauth2.googleapis.com", "cloudcode-pa.googleapis.com", "www.googleapis.com"],
@@ -60,7 +62,7 @@ pub async fn prepare(
     launch.env.extend(told.into_iter().filter_map(|(name, value)| Some((name.into(), value?.into()))));
 
     let method = match credential.proof {
-        Proof::Login { .. } => "oauth-personal",
+        Proof::Login { .. } => WITH_SIGN_IN,
         Proof::Configured => "vertex-ai",
         _ => WITH_KEY,
     };

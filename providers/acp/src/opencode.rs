@@ -58,7 +58,7 @@ fn sign_in(settings: &ProviderSettings) -> SignIn<'static> {
     };
     SignIn {
         tokens: &[],
-        login: Some(Login { file, place: ".local/share/opencode/auth.json", billing }),
+        login: Some(Login { file, place: ".local/share/opencode/auth.json", billing, is_expected: false }),
         keys: &[],
         server: ("https://opencode.ai", None),
         hosts: &[],

@@ -38,7 +38,7 @@ impl Claude {
         let billing = |saved: &serde_json::Value| saved["claudeAiOauth"].is_object().then_some(Billing::Subscription);
         SignIn {
             tokens: &["CLAUDE_CODE_OAUTH_TOKEN"],
-            login: Some(Login { file, place: ".claude/.credentials.json", billing }),
+            login: Some(Login { file, place: ".claude/.credentials.json", billing, is_expected: false }),
             keys: &["ANTHROPIC_API_KEY"],
             server: ("https://api.anthropic.com", Some("ANTHROPIC_BASE_URL")),
             hosts: &["api.anthropic.com", "platform.claude.com"],

@@ -35,9 +35,12 @@ impl Codex {
             (true, _) => Some(Billing::Subscription),
             (false, has_key) => has_key.then_some(Billing::Metered),
         };
+        let saved = self.saved();
+        let says = |key: &str, values: &[&str]| saved.get(key).and_then(toml::Value::as_str).is_some_and(|value| values.contains(&value));
+        let is_expected = says("cli_auth_credentials_store", &["keyring", "auto"]) || says("forced_login_method", &["chatgpt"]);
         SignIn {
             tokens: &[],
-            login: Some(Login { file, place: ".codex/auth.json", billing }),
+            login: Some(Login { file, place: ".codex/auth.json", billing, is_expected }),
             keys: &["CODEX_API_KEY", "OPENAI_API_KEY"],
             server: ("https://api.openai.com/v1", Some("OPENAI_BASE_URL")),
             hosts: &["chatgpt.com", "*.chatgpt.com", "auth.openai.com", "api.openai.com"],
@@ -45,13 +48,9 @@ impl Codex {
         }
     }
 
-    /// The user's model and effort, unless they are for another server.
-    fn saved(&self) -> Option<toml::Table> {
-        let text =
-            std::fs::read_to_string(Variables(&self.0).folder("CODEX_HOME", ".codex").join("config.toml")).ok()?;
-        let mut saved = text.parse::<toml::Table>().ok().filter(|saved| !saved.contains_key("model_provider"))?;
-        saved.retain(|key, _| ["model", "model_reasoning_effort"].contains(&key));
-        Some(saved)
+    fn saved(&self) -> toml::Table {
+        let file = Variables(&self.0).folder("CODEX_HOME", ".codex").join("config.toml");
+        std::fs::read_to_string(file).unwrap_or_default().parse().unwrap_or_default()
     }
 
     fn settings(&self, base_url: Option<&str>) -> String {
@@ -75,7 +74,9 @@ impl Codex {
             (settings["model_provider"], settings["model_providers"]) = ("own".into(), json!({"own": server}));
         }
         let mut settings = toml::Table::try_from(settings).expect("it has no null");
-        settings.extend(self.saved().unwrap_or_default());
+        // The user's model may be another server's.
+        let saved = Some(self.saved()).filter(|saved| !saved.contains_key("model_provider")).unwrap_or_default();
+        settings.extend(saved.into_iter().filter(|(key, _)| key == "model" || key == "model_reasoning_effort"));
         settings.extend(self.0.effort.clone().map(|effort| ("model_reasoning_effort".into(), effort.into())));
         settings.to_string()
     }

@@ -72,10 +72,10 @@ impl Provider for Copilot {
         self.program(workspace)?;
         Ok(match self.backing(&Finder::new(workspace), vault).await? {
             Backing::GitHub(account) => {
-                Probe { credential: account.source.to_string(), billing: Billing::Subscription }
+                Probe::new(account.source.to_string(), Billing::Subscription)
             }
             Backing::OwnModel(own) => {
-                Probe { credential: own.key_source.unwrap_or_else(|| "no key".into()), billing: Billing::Metered }
+                Probe::new(own.key_source.unwrap_or_else(|| "no key".into()), Billing::Metered)
             }
         })
     }

@@ -18,7 +18,7 @@ const SHORTEST_TOKEN: usize = 16;
 /// Where one vendor's users keep their credentials.
 pub struct SignIn<'a> {
     /// Variables with a subscription's token.
-    pub tokens: &'a [&'a str],
+    pub tokens: &'static [&'static str],
     pub login: Option<Login>,
     /// Variables with an API key.
     pub keys: &'a [&'a str],
@@ -34,6 +34,8 @@ pub struct Login {
     pub file: PathBuf,
     /// Where the program looks for it in an empty home.
     pub place: &'static str,
+    /// The program's settings say that there is a sign-in, which may be in a keychain.
+    pub is_expected: bool,
     /// `None` if the file holds no sign-in.
     pub billing: fn(&Value) -> Option<Billing>,
 }
@@ -49,8 +51,7 @@ pub struct Credential {
 
 pub enum Proof {
     Key(Secret),
-    /// In the variable that is its source.
-    Token(Secret),
+    Token(&'static str, Secret),
     Login {
         place: PathBuf,
         file: PathBuf,
@@ -59,16 +60,28 @@ pub enum Proof {
     Unneeded,
     /// The provider's `env` has what a cloud account needs.
     Configured,
+    Unusable(ProviderError),
 }
 
 impl SignIn<'_> {
     pub async fn find(&self, settings: &ProviderSettings, vault: &dyn Vault) -> Result<Credential, ProviderError> {
-        let exported = self.server.1.and_then(|name| Variables(settings).get(name)).and_then(|url| url.parse().ok());
-        let server =
-            settings.base_url.clone().or(exported).unwrap_or_else(|| self.server.0.parse().expect("it is an address"));
-        let credential = |proof, source: &str, billing| {
+        let exported = self.server.1.and_then(|name| Some((name, Variables(settings).get(name)?)));
+        let named = exported.as_ref().map(|(_, url)| url.parse().ok().filter(Url::has_host));
+        let server = settings.base_url.clone().or(named.clone().flatten()).unwrap_or_else(|| self.server.0.parse().expect("it is an address"));
+        let credential = |mut proof, source: &str, billing| {
+            let mut source = source.to_owned();
+            match (&proof, &exported) {
+                (Proof::Token(..), _) if settings.base_url.is_some() => {
+                    proof = Proof::Unusable(ProviderError::Auth { cause: format!("{source} is a sign-in, which is not sent to `base_url`"), fix: "leave out one of the two".into() });
+                }
+                (Proof::Token(..) | Proof::Login { .. }, Some((name, _))) => source += &format!(", without {name}"),
+                (Proof::Key(_), Some((name, _))) if named == Some(None) && settings.base_url.is_none() => {
+                    proof = Proof::Unusable(ProviderError::Protocol(format!("{name} is not an address such as {}", self.server.0)));
+                }
+                _ => {}
+            }
             let hosts = match proof {
-                Proof::Token(_) | Proof::Login { .. } => {
+                Proof::Token(..) | Proof::Login { .. } => {
                     self.hosts.iter().filter_map(|host| host.parse().ok()).collect()
                 }
                 _ => HostPattern::of(&server).into_iter().collect(),
@@ -76,7 +89,7 @@ impl SignIn<'_> {
             Ok(Credential {
                 proof,
                 server: server.clone(),
-                source: source.to_owned(),
+                source,
                 billing,
                 command: self.command,
                 hosts,
@@ -84,9 +97,9 @@ impl SignIn<'_> {
         };
         if let Some(name) = &settings.api_key_env {
             let key = vault.credential(Lookup::Env(name)).await.ok_or_else(|| ProviderError::key_missing(name))?;
-            return match self.tokens.contains(&name.as_str()) {
-                true => credential(Proof::Token(key), name, Billing::Subscription),
-                false => credential(Proof::Key(key), name, Billing::Metered),
+            return match self.tokens.iter().find(|token| *token == name) {
+                Some(name) => credential(Proof::Token(name, key), name, Billing::Subscription),
+                None => credential(Proof::Key(key), name, Billing::Metered),
             };
         }
         // A sign-in is never sent to a server of the user's choosing.
@@ -97,31 +110,32 @@ impl SignIn<'_> {
             return credential(Proof::Configured, name, Billing::Metered);
         }
         if let Some((name, token)) = first_credential(vault, self.tokens).await {
-            return credential(Proof::Token(token), name, Billing::Subscription);
+            return credential(Proof::Token(name, token), name, Billing::Subscription);
         }
-        if let Some(Login { file, place, billing }) = self.login.as_ref().filter(|login| login.file.exists()) {
-            let saved = read_json(file, vault)
-                .await
-                .ok_or_else(|| self.signed_out(format!("{} cannot be read", file.display())))?;
-            if let Some(billing) = billing(&saved) {
-                let proof = Proof::Login { place: place.into(), file: file.clone() };
-                return credential(proof, &format!("`{}`", self.command), billing);
+        if let Some(Login { file, place, billing, is_expected }) = &self.login {
+            let (saved, source) = (read_json(file, vault).await, format!("`{}`", self.command));
+            match saved.as_ref().and_then(billing) {
+                Some(billing) => return credential(Proof::Login { place: place.into(), file: file.clone() }, &source, billing),
+                None if *is_expected || saved.is_none() && file.exists() => {
+                    let cause = format!("the sign-in cannot be read from {}", file.display());
+                    let fix = format!("run {source} again, saving to that file and not to a keychain; or set the provider's `api_key_env`");
+                    return credential(Proof::Unusable(ProviderError::Auth { cause, fix }), &source, Billing::Subscription);
+                }
+                None => {}
             }
         }
         match first_credential(vault, self.keys).await {
             Some((name, key)) => credential(Proof::Key(key), name, Billing::Metered),
-            None => Err(self.signed_out("not signed in".into())),
+            None => {
+                let or_key = self.keys.first().map(|name| format!(", or export {name}")).unwrap_or_default();
+                Err(ProviderError::Auth { cause: "not signed in".into(), fix: format!("run `{}`{or_key}", self.command) })
+            }
         }
     }
 
     /// Whether the adapter alone decides if the program gets this variable.
     fn is_reserved(&self, name: &str) -> bool {
         self.tokens.contains(&name) || self.keys.contains(&name)
-    }
-
-    fn signed_out(&self, cause: String) -> ProviderError {
-        let or_key = self.keys.first().map(|name| format!(", or export {name}")).unwrap_or_default();
-        ProviderError::Auth { cause, fix: format!("run `{}`{or_key}", self.command) }
     }
 
     /// Gives `launch` the credential, its hosts and the configured variables. A key goes in `key_variable`.
@@ -133,14 +147,15 @@ impl SignIn<'_> {
         vault: &dyn Vault,
     ) -> Result<Credential, ProviderError> {
         let credential = self.find(settings, vault).await?;
-        Variables(settings).pass_configured(launch, &[self.tokens, self.keys].concat(), vault).await;
+        Variables(settings).pass_configured(launch, &[self.tokens, self.keys, self.server.1.as_slice()].concat(), vault).await;
         match &credential.proof {
             Proof::Key(key) => launch.secrets.push((key_variable.into(), key.clone())),
-            Proof::Token(token) => launch.secrets.push((credential.source.clone(), token.clone())),
+            Proof::Token(name, token) => launch.secrets.push((name.to_string(), token.clone())),
             Proof::Login { place, file } => launch.login = Some((place.clone(), file.clone())),
             // The programs do not start without one.
             Proof::Unneeded => launch.env.push((key_variable.into(), "none".into())),
             Proof::Configured => {}
+            Proof::Unusable(error) => return Err(error.clone()),
         }
         launch.hosts.extend(credential.hosts.iter().cloned());
         Ok(credential)
@@ -149,7 +164,8 @@ impl SignIn<'_> {
 
 impl Credential {
     pub fn probe(&self) -> Probe {
-        Probe { credential: self.source.clone(), billing: self.billing }
+        let obstacle = if let Proof::Unusable(error) = &self.proof { Some(error.clone()) } else { None };
+        Probe { obstacle, ..Probe::new(&self.source, self.billing) }
     }
 
     /// The server's address, if the program has to be told.

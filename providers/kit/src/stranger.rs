@@ -17,10 +17,7 @@ pub async fn probe(settings: &ProviderSettings, workspace: &Path, vault: &dyn Va
     if let Some(name) = &settings.api_key_env {
         vault.credential(Lookup::Env(name)).await.ok_or_else(|| ProviderError::key_missing(name))?;
     }
-    Ok(Probe {
-        credential: settings.api_key_env.clone().unwrap_or_else(|| "its own".into()),
-        billing: Billing::Metered,
-    })
+    Ok(Probe::new(settings.api_key_env.clone().unwrap_or_else(|| "its own".into()), Billing::Metered))
 }
 
 pub async fn launch(

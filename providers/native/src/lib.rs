@@ -60,10 +60,7 @@ impl Provider for Native {
     async fn probe(&self, _workspace: &Path, vault: &dyn Vault) -> Result<Probe, ProviderError> {
         let endpoint = Endpoint::find(&self.settings, vault).await?;
         endpoint.check_local_server().await?;
-        Ok(Probe {
-            billing: Billing::Metered,
-            credential: endpoint.key.map_or_else(|| "no key".into(), |(variable, _)| variable),
-        })
+        Ok(Probe::new(endpoint.key.map_or_else(|| "no key".into(), |(variable, _)| variable), Billing::Metered))
     }
 
     async fn open(&self, spec: SessionSpec, host: Arc<dyn Host>) -> Result<Box<dyn Session>, ProviderError> {
