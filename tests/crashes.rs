@@ -45,7 +45,7 @@ fn goes_on_from_where_it_stopped(rig: &Rig, before: &str, case: &str) -> bool {
         let times = log.matches(&step).count();
         assert!(calls.len() == 1 && times <= 1 && (times == 1 || !has_finished), "{case}: {step}: {log} {events:?}");
         let is_told = |request: &Request| {
-            request.last_text().contains(&step) && request.last_text().contains("outcome is unknown")
+            request.last_text().contains(&format!("{step} >>")) && request.last_text().contains("outcome is unknown")
         };
         assert_eq!(rig.requests().iter().any(is_told), !has_finished, "{case}: {step}");
     }

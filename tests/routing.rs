@@ -201,7 +201,9 @@ fn continue_tries_the_whole_list_again_and_a_task_that_nobody_took_is_not_lost()
     rig.run(&["--model", "special"]).ended("unavailable");
     assert_eq!((first.requests()[0].model(), rig.requests()[0].model()), ("special", "gpt-4.1"));
     assert_eq!(rig.shiftboss(&["continue", "--json", "last", "Use tabs."]).ended("verified")["provider"], "first");
-    ["Make the answer right.", "Use tabs."].iter().for_each(|said| assert_contains(&first.requests()[1].body.to_string(), said));
+    ["Make the answer right.", "Use tabs."]
+        .iter()
+        .for_each(|said| assert_contains(&first.requests()[1].body.to_string(), said));
 }
 
 #[test]

@@ -113,7 +113,11 @@ fn a_flood_costs_little_memory_and_no_disk(case: Case) {
     assert!(kilobytes("VmHWM:") - kilobytes("RssFile:") < 50_000, "{status}");
     assert!(rig.sh("du -sk ~/.local/state | cut -f1").trim().parse::<u64>().unwrap() < 5000);
     for told in [rig.told(2), rig.told(3)] {
-        assert!(told.starts_with("first\n") && told.ends_with("last\n[exit code 0]") && told.len() < 31_000);
+        assert!(
+            told.starts_with("first\n") && told.contains("last\n[read_log has ") && told.len() < 31_000,
+            "{:?}",
+            &told[told.len() - 200..]
+        );
     }
     run.kill().unwrap();
     run.wait().unwrap();

@@ -51,7 +51,8 @@ pub struct Choice {
 impl Choice {
     /// A model that the user asks for is meant for the first provider, and for those that reach the same server alike.
     pub fn model_for<'a>(&self, provider: &Provider, asked: Option<&'a str>) -> Option<&'a str> {
-        let [first, this] = [&self.providers[0], provider].map(|Provider { settings, .. }| (settings.kind, settings.api, &settings.base_url));
+        let [first, this] = [&self.providers[0], provider]
+            .map(|Provider { settings, .. }| (settings.kind, settings.api, &settings.base_url));
         asked.filter(|_| !self.is_ranked || first == this)
     }
 }

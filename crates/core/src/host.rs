@@ -85,6 +85,8 @@ pub struct AgentProcess {
     pub stdout: Box<dyn AsyncRead + Send + Unpin>,
     pub handle: Box<dyn ProcessHandle>,
     pub callback: Option<Callback>,
+    /// Where it was started: the workspace, or an empty folder in its place.
+    pub folder: PathBuf,
 }
 
 #[async_trait]

@@ -100,7 +100,8 @@ impl Run {
         let (task, (prices, window)) =
             (&request.prompt.text, Prices::open(&self.engine.dirs, configured, model.clone()));
         // While the baseline runs, nothing has been written.
-        if let Some(tracker) = self.tracker.as_ref().filter(|_| progress.turns > 0 && self.baseline.try_lock().is_ok()) {
+        if let Some(tracker) = self.tracker.as_ref().filter(|_| progress.turns > 0 && self.baseline.try_lock().is_ok())
+        {
             self.checkpoint(tracker, progress).await?;
         }
         let replay = Replay::of(self.reporter.journal.events()?.into_iter().map(|(_, event)| event));

@@ -28,7 +28,8 @@ impl Engine {
             (self.registry)(settings).is_ok_and(|provider| choice.level.is_none_or(|wanted| provider.level() <= wanted))
         };
         let fit = choice.providers.iter().filter(|provider| is_fit(&provider.settings));
-        let names: BTreeMap<&String, Option<&str>> = fit.map(|provider| (&provider.settings.name, choice.model_for(provider, task.model.as_deref()))).collect();
+        let names: BTreeMap<&String, Option<&str>> =
+            fit.map(|provider| (&provider.settings.name, choice.model_for(provider, task.model.as_deref()))).collect();
         if !choice.is_ranked || names.len() < 2 {
             return Err(EngineError::refused(
                 "a race needs two providers or more",
@@ -37,7 +38,8 @@ impl Engine {
         }
         let mut runs = JoinSet::new();
         for (name, model) in names {
-            let task = Task { providers: vec![name.clone()], model: model.map(str::to_owned), worktree: true, ..task.clone() };
+            let task =
+                Task { providers: vec![name.clone()], model: model.map(str::to_owned), worktree: true, ..task.clone() };
             runs.spawn(self.clone().enter(task, observer.clone(), over.clone()));
         }
         let (mut entrants, mut problem) = (Vec::new(), None);

@@ -40,7 +40,9 @@ impl Engine {
         let (task, is_rerouted) = (&mut assignment.task, !providers.is_empty());
         if is_rerouted {
             (task.providers, task.model) = (providers, None);
-        } else if let Some(serving) = record.run.result.as_ref().and_then(|result| result.provider.clone()).filter(|_| model.is_some()) {
+        } else if let Some(serving) =
+            record.run.result.as_ref().and_then(|result| result.provider.clone()).filter(|_| model.is_some())
+        {
             task.providers = vec![serving];
         }
         *task = Task {

@@ -73,9 +73,7 @@ impl Run {
             }
             // Nobody chose a second provider, so a subscription's trouble must not start spending an API key's money.
             let was_picked = choice.automatic || !choice.is_ranked && progress.billing == Some(Billing::Subscription);
-            if was_picked && (is_set_up || progress.level.is_some())
-                || is_out_of_quota && on_quota == OnQuota::Fail
-            {
+            if was_picked && (is_set_up || progress.level.is_some()) || is_out_of_quota && on_quota == OnQuota::Fail {
                 failures = vec![(name, error)];
                 break;
             }

@@ -68,6 +68,7 @@ impl Sandbox {
     ) -> Result<AgentProcess, SandboxError> {
         let ((their_stdin, stdin), (stdout, their_stdout), (stderr, their_stderr)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
+        let folder = self.layout.directory.clone();
         let process = self.spawn(invocation, [their_stdin.as_fd(), their_stdout.as_fd(), their_stderr.as_fd()]).await?;
         Ok(AgentProcess {
             stdin: Box::new(pipe::Sender::from_owned_fd(stdin.into())?),
@@ -80,6 +81,7 @@ impl Sandbox {
                 login,
             }),
             callback: None,
+            folder,
         })
     }
 }

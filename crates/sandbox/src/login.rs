@@ -69,7 +69,14 @@ fn tokens_in(login: &[u8]) -> Option<usize> {
     fn count(value: &Value) -> usize {
         let is_token = |name: &str| ["access", "refresh", "key"].iter().any(|word| name.to_lowercase().contains(word));
         let fields = value.as_object().into_iter().flatten();
-        fields.map(|(name, value)| value.as_str().map_or_else(|| count(value), |text| usize::from(is_token(name) && name != "last_refresh" && !text.is_empty()))).sum()
+        fields
+            .map(|(name, value)| {
+                value.as_str().map_or_else(
+                    || count(value),
+                    |text| usize::from(is_token(name) && name != "last_refresh" && !text.is_empty()),
+                )
+            })
+            .sum()
     }
     serde_json::from_slice(login).ok().as_ref().map(count)
 }

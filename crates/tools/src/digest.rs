@@ -27,6 +27,8 @@ const REPORT_PLACES: [&str; 7] = [
 ];
 const LAST_LINES: usize = 15;
 const MOST_MODULES: usize = 200;
+/// A longer output of a mere command is a flood, and not worth reading for tests.
+const MOST_LINES: usize = 500_000;
 
 pub struct Digest {
     /// Without secrets.
@@ -44,7 +46,8 @@ impl Toolbox {
             let log = log.clone();
             (report, lines) = blocking(move || {
                 let mut count = 0;
-                let lines = log.lines(scrubber).inspect(|_| count += 1);
+                let lines =
+                    log.lines(scrubber).take(if is_check { usize::MAX } else { MOST_LINES }).inspect(|_| count += 1);
                 (shiftboss_testlog::parse(BufReader::new(Joined { lines, line: io::Cursor::default() })), count)
             })
             .await;
@@ -79,7 +82,8 @@ impl Toolbox {
             None => clip_middle(&output, limit).into_owned(),
         };
         let number = self.memory.logs.keep(log);
-        Digest { text: format!("{}\n[read_log has all {lines} lines, as log {number}]", shown.trim_end()), report }
+        let extent = if lines == MOST_LINES { "the rest".to_owned() } else { format!("all {lines} lines") };
+        Digest { text: format!("{}\n[read_log has {extent}, as log {number}]", shown.trim_end()), report }
     }
 
     /// From the JUnit files that were written within the last `age`.

@@ -78,6 +78,11 @@ impl Memory {
     pub fn forget_findings(&self) {
         self.lint.forget_findings();
     }
+
+    /// What has changed so far is taken for the user's doing, whatever has run.
+    pub fn forget_commands(&self) {
+        self.sightings.forget_commands();
+    }
 }
 
 /// Without secrets, and no longer than a model should be sent.

@@ -48,6 +48,11 @@ impl Sightings {
         lock(&self.commands).push(since - TICK..=SystemTime::now());
     }
 
+    /// The time before the run stays.
+    pub fn forget_commands(&self) {
+        lock(&self.commands).truncate(1);
+    }
+
     /// Refuses an edit of a file that is not as the agent knows it. The refusal shows what is new, so it comes once.
     pub fn check(
         &self,

@@ -169,7 +169,7 @@ impl Dialect for Client {
             .tool_server
             .split_first()
             .map(|(program, args)| McpServer::Stdio(McpServerStdio::new(SERVER_NAME, program).args(args.to_vec())));
-        let request = NewSessionRequest::new(&spec.workspace).mcp_servers(servers.into_iter().collect());
+        let request = NewSessionRequest::new(&link.folder).mcp_servers(servers.into_iter().collect());
         let session: NewSessionResponse = self.ask(link, "session/new", request).await?;
         (self.session, self.meter.model) = (session.session_id, spec.model.clone());
         if self.calls.are_its_own {

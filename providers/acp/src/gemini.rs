@@ -27,7 +27,12 @@ async fn sign_in(settings: &ProviderSettings, vault: &dyn Vault) -> (SignIn<'sta
     let saved = read_json(&folder.join("settings.json"), vault).await.unwrap_or_default();
     let billing = |saved: &Value| saved["refresh_token"].is_string().then_some(Billing::Subscription);
     let chosen = &saved["security"]["auth"]["selectedType"];
-    let login = Login { file: folder.join("oauth_creds.json"), place: ".gemini/oauth_creds.json", billing, is_expected: chosen == WITH_SIGN_IN };
+    let login = Login {
+        file: folder.join("oauth_creds.json"),
+        place: ".gemini/oauth_creds.json",
+        billing,
+        is_expected: chosen == WITH_SIGN_IN,
+    };
     let sign_in = SignIn {
         tokens: &[],
         login: (chosen != WITH_KEY).then_some(login),

@@ -36,8 +36,11 @@ impl Codex {
             (false, has_key) => has_key.then_some(Billing::Metered),
         };
         let saved = self.saved();
-        let says = |key: &str, values: &[&str]| saved.get(key).and_then(toml::Value::as_str).is_some_and(|value| values.contains(&value));
-        let is_expected = says("cli_auth_credentials_store", &["keyring", "auto"]) || says("forced_login_method", &["chatgpt"]);
+        let says = |key: &str, values: &[&str]| {
+            saved.get(key).and_then(toml::Value::as_str).is_some_and(|value| values.contains(&value))
+        };
+        let is_expected =
+            says("cli_auth_credentials_store", &["keyring", "auto"]) || says("forced_login_method", &["chatgpt"]);
         SignIn {
             tokens: &[],
             login: Some(Login { file, place: ".codex/auth.json", billing, is_expected }),

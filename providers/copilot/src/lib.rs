@@ -71,12 +71,8 @@ impl Provider for Copilot {
     async fn probe(&self, workspace: &Path, vault: &dyn Vault) -> Result<Probe, ProviderError> {
         self.program(workspace)?;
         Ok(match self.backing(&Finder::new(workspace), vault).await? {
-            Backing::GitHub(account) => {
-                Probe::new(account.source.to_string(), Billing::Subscription)
-            }
-            Backing::OwnModel(own) => {
-                Probe::new(own.key_source.unwrap_or_else(|| "no key".into()), Billing::Metered)
-            }
+            Backing::GitHub(account) => Probe::new(account.source.to_string(), Billing::Subscription),
+            Backing::OwnModel(own) => Probe::new(own.key_source.unwrap_or_else(|| "no key".into()), Billing::Metered),
         })
     }
 

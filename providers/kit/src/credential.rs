@@ -67,16 +67,26 @@ impl SignIn<'_> {
     pub async fn find(&self, settings: &ProviderSettings, vault: &dyn Vault) -> Result<Credential, ProviderError> {
         let exported = self.server.1.and_then(|name| Some((name, Variables(settings).get(name)?)));
         let named = exported.as_ref().map(|(_, url)| url.parse().ok().filter(Url::has_host));
-        let server = settings.base_url.clone().or(named.clone().flatten()).unwrap_or_else(|| self.server.0.parse().expect("it is an address"));
+        let server = settings
+            .base_url
+            .clone()
+            .or(named.clone().flatten())
+            .unwrap_or_else(|| self.server.0.parse().expect("it is an address"));
         let credential = |mut proof, source: &str, billing| {
             let mut source = source.to_owned();
             match (&proof, &exported) {
                 (Proof::Token(..), _) if settings.base_url.is_some() => {
-                    proof = Proof::Unusable(ProviderError::Auth { cause: format!("{source} is a sign-in, which is not sent to `base_url`"), fix: "leave out one of the two".into() });
+                    proof = Proof::Unusable(ProviderError::Auth {
+                        cause: format!("{source} is a sign-in, which is not sent to `base_url`"),
+                        fix: "leave out one of the two".into(),
+                    });
                 }
                 (Proof::Token(..) | Proof::Login { .. }, Some((name, _))) => source += &format!(", without {name}"),
                 (Proof::Key(_), Some((name, _))) if named == Some(None) && settings.base_url.is_none() => {
-                    proof = Proof::Unusable(ProviderError::Protocol(format!("{name} is not an address such as {}", self.server.0)));
+                    proof = Proof::Unusable(ProviderError::Protocol(format!(
+                        "{name} is not an address such as {}",
+                        self.server.0
+                    )));
                 }
                 _ => {}
             }
@@ -86,14 +96,7 @@ impl SignIn<'_> {
                 }
                 _ => HostPattern::of(&server).into_iter().collect(),
             };
-            Ok(Credential {
-                proof,
-                server: server.clone(),
-                source,
-                billing,
-                command: self.command,
-                hosts,
-            })
+            Ok(Credential { proof, server: server.clone(), source, billing, command: self.command, hosts })
         };
         if let Some(name) = &settings.api_key_env {
             let key = vault.credential(Lookup::Env(name)).await.ok_or_else(|| ProviderError::key_missing(name))?;
@@ -115,11 +118,19 @@ impl SignIn<'_> {
         if let Some(Login { file, place, billing, is_expected }) = &self.login {
             let (saved, source) = (read_json(file, vault).await, format!("`{}`", self.command));
             match saved.as_ref().and_then(billing) {
-                Some(billing) => return credential(Proof::Login { place: place.into(), file: file.clone() }, &source, billing),
+                Some(billing) => {
+                    return credential(Proof::Login { place: place.into(), file: file.clone() }, &source, billing);
+                }
                 None if *is_expected || saved.is_none() && file.exists() => {
                     let cause = format!("the sign-in cannot be read from {}", file.display());
-                    let fix = format!("run {source} again, saving to that file and not to a keychain; or set the provider's `api_key_env`");
-                    return credential(Proof::Unusable(ProviderError::Auth { cause, fix }), &source, Billing::Subscription);
+                    let fix = format!(
+                        "run {source} again, saving to that file and not to a keychain; or set the provider's `api_key_env`"
+                    );
+                    return credential(
+                        Proof::Unusable(ProviderError::Auth { cause, fix }),
+                        &source,
+                        Billing::Subscription,
+                    );
                 }
                 None => {}
             }
@@ -128,7 +139,10 @@ impl SignIn<'_> {
             Some((name, key)) => credential(Proof::Key(key), name, Billing::Metered),
             None => {
                 let or_key = self.keys.first().map(|name| format!(", or export {name}")).unwrap_or_default();
-                Err(ProviderError::Auth { cause: "not signed in".into(), fix: format!("run `{}`{or_key}", self.command) })
+                Err(ProviderError::Auth {
+                    cause: "not signed in".into(),
+                    fix: format!("run `{}`{or_key}", self.command),
+                })
             }
         }
     }
@@ -147,7 +161,9 @@ impl SignIn<'_> {
         vault: &dyn Vault,
     ) -> Result<Credential, ProviderError> {
         let credential = self.find(settings, vault).await?;
-        Variables(settings).pass_configured(launch, &[self.tokens, self.keys, self.server.1.as_slice()].concat(), vault).await;
+        Variables(settings)
+            .pass_configured(launch, &[self.tokens, self.keys, self.server.1.as_slice()].concat(), vault)
+            .await;
         match &credential.proof {
             Proof::Key(key) => launch.secrets.push((key_variable.into(), key.clone())),
             Proof::Token(name, token) => launch.secrets.push((name.to_string(), token.clone())),

@@ -87,9 +87,11 @@ fn reveal(
     let _ = File::open(&real).and_then(|file| file.take(LONGEST_WRAPPER).read_to_end(&mut start));
     let start = String::from_utf8_lossy(&start);
     let Some((first_line, body)) = start.strip_prefix("#!").and_then(|script| script.split_once('\n')) else {
-        // An interpreter or a linked program finds its libraries beside its `bin`.
+        // An interpreter or a linked program finds its libraries, and in conda their settings, beside its `bin`.
         let prefix = real.parent().filter(|folder| folder.ends_with("bin")).and_then(Path::parent);
-        read.extend(prefix.map(|prefix| prefix.join("lib")));
+        read.extend(
+            prefix.iter().flat_map(|prefix| ["lib", "ssl/openssl.cnf", "ssl/cacert.pem"].map(|part| prefix.join(part))),
+        );
         return Ok(());
     };
     // A tool from pipx or uv has a virtual environment of its own.

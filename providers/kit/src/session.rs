@@ -1,5 +1,6 @@
 //! A conversation with a vendor's program: what is the same whichever protocol it speaks.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +46,8 @@ pub struct Link {
     pub host: Arc<dyn Host>,
     /// What starts the MCP server with our tools, if the launch asked for a callback.
     pub tool_server: Vec<String>,
+    /// What to name as its working directory.
+    pub folder: PathBuf,
     calls: mpsc::Receiver<mcp::Call>,
     _listening: JoinSet<()>,
     streamed: String,
@@ -84,11 +87,13 @@ impl Link {
             listening.spawn(mcp::listen(callback.listener, host.clone(), calling));
             tool_server = callback.command;
         }
+        let folder = process.folder.clone();
         let (peer, (streamed, answer)) = (Peer::new(name, framing, process), Default::default());
         let mut link = Self {
             peer,
             host,
             tool_server,
+            folder,
             calls,
             _listening: listening,
             streamed,

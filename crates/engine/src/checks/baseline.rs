@@ -96,6 +96,8 @@ impl Run {
                 Ok::<_, Halt>(round)
             };
             let round = tracker.checking(Checking::Baseline, running).await?.0?;
+            // What was saved meanwhile is the user's, and no edit may pass over it unseen.
+            self.tools.memory.forget_commands();
             round.iter().for_each(|checked| self.keep_for_later_runs(tree, checked));
             self.remember(tracker, &round).await?;
             lock(&self.recent).unseen = true;

@@ -32,7 +32,11 @@ impl AgentPlan<'_> {
             std::fs::write(file, content)?;
         }
 
-        let mut layout = Layout::new(self.workspace, &self.dirs.home, cache.clone());
+        // Only mounts can make the workspace look empty. Some programs fail on settings that they see and cannot read.
+        let stand_in = self.home.join("project");
+        Dirs::create_private(&stand_in)?;
+        let folder = if self.backend == Backend::Bubblewrap { self.workspace } else { &stand_in };
+        let mut layout = Layout::new(folder, &self.dirs.home, cache.clone());
         system::grant(&mut layout);
         layout.grants.insert(self.workspace.to_owned(), Access::Empty);
         for path in launch.read.iter().chain([&launch.program]) {
