@@ -265,7 +265,11 @@ fn a_rate_limit_that_lasts_is_unavailable(agent: Agent) {
 
 fn a_long_wait_is_out_of_quota_now_and_for_the_next_run(agent: Agent) {
     let rig = Rig::new(agent, [Step::Fail { status: 429, retry_after: Some(9999) }]);
-    assert_contains(&rig.run(&[]).explained("unavailable"), "try again after");
+    let words = rig.run(&[]).explained("unavailable");
+    let until: jiff::Timestamp =
+        words.split("try again after ").nth(1).unwrap().split(',').next().unwrap().parse().unwrap();
+    let is_told = !matches!(agent, Agent::Copilot | Agent::Codex);
+    assert_eq!(until.duration_since(jiff::Timestamp::now()).as_secs() > 9000, is_told, "{words}");
     let asked = rig.requests().len();
     assert_contains(&rig.run(&[]).explained("unavailable"), "it is cooling down");
     assert_eq!(rig.requests().len(), asked);

@@ -80,6 +80,11 @@ pub struct Callback {
     pub listener: tokio::net::UnixListener,
 }
 
+impl Callback {
+    /// The program finds the command in this variable too, quoted for a shell.
+    pub const VARIABLE: &str = "SHIFTBOSS_CALLBACK";
+}
+
 pub struct AgentProcess {
     pub stdin: Box<dyn AsyncWrite + Send + Unpin>,
     pub stdout: Box<dyn AsyncRead + Send + Unpin>,

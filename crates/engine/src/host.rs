@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 use shiftboss_core::{
-    Action, AgentProcess, Billing, Event, Hinted, Host, Launch, Lookup, ProviderError, ProviderType, Secret, Status,
-    ToolCall, ToolOutput, ToolSpec, Usage, Vault,
+    Action, AgentProcess, Billing, Decision, Event, Hinted, Host, Launch, Lookup, ProviderError, ProviderType, Secret,
+    Status, ToolCall, ToolOutput, ToolSpec, Usage, Vault,
 };
 use shiftboss_sandbox::{AgentPlan, Sandbox, SandboxError, open_callback};
 
@@ -121,8 +121,9 @@ impl ProviderHost {
     async fn act(&self, call: &ToolCall) -> Result<ToolOutput, Halt> {
         let (run, tools) = (&self.run, &self.run.tools);
         let line = call.arguments["command"].as_str().filter(|_| call.name == "run_command");
-        let only_reads =
-            line.is_some_and(|line| tools.gate.judge(&Action::Command { command: line.to_owned() }).only_reads);
+        // One that will be refused need not wait for the baseline either.
+        let judged = line.map(|line| tools.gate.judge(&Action::Command { command: line.to_owned() }));
+        let only_reads = judged.is_some_and(|judged| judged.only_reads || judged.decision == Decision::Deny);
         let is_check = line.is_some_and(|line| run.checks.commands().iter().any(|check| check == line.trim()));
         let runs_commands = !shiftboss_tools::EDITORS.contains(&call.name.as_str()) || !tools.linters.is_empty();
         self.make_ready(!only_reads, runs_commands).await?;

@@ -21,8 +21,10 @@ pub fn open_callback(launch: &mut Launch, folder: &Path) -> io::Result<Option<Ca
     // A socket's path may have only 107 bytes.
     let (ourselves, opened) = (std::env::current_exe()?, File::open(folder)?);
     let listener = tokio::net::UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", opened.as_raw_fd()))?;
-    let command =
+    let command: Vec<String> =
         [&ourselves, Path::new(RELAY_ARGUMENT), folder].map(|word| word.to_string_lossy().into_owned()).into();
+    let line = shlex::try_join(command.iter().map(String::as_str)).map_err(io::Error::other)?;
+    launch.env.push((Callback::VARIABLE.into(), line.into()));
     launch.read.push(ourselves);
     Ok(Some(Callback { command, listener }))
 }

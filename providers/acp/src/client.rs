@@ -27,6 +27,11 @@ pub trait Preset: Send + 'static {
         error
     }
 
+    /// Whether its settings name the MCP server with our tools.
+    fn knows_our_server(&self) -> bool {
+        false
+    }
+
     /// For a notification that is not the protocol's.
     fn notified(&mut self, _link: &mut Link, _params: &Value) -> Result<(), ProviderError> {
         Ok(())
@@ -169,7 +174,8 @@ impl Dialect for Client {
             .tool_server
             .split_first()
             .map(|(program, args)| McpServer::Stdio(McpServerStdio::new(SERVER_NAME, program).args(args.to_vec())));
-        let request = NewSessionRequest::new(&link.folder).mcp_servers(servers.into_iter().collect());
+        let request = NewSessionRequest::new(&link.folder)
+            .mcp_servers(servers.into_iter().filter(|_| !self.preset.knows_our_server()).collect());
         let session: NewSessionResponse = self.ask(link, "session/new", request).await?;
         (self.session, self.meter.model) = (session.session_id, spec.model.clone());
         if self.calls.are_its_own {

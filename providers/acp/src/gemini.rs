@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
-use shiftboss_core::{Billing, Host, Launch, Probe, ProviderError, ProviderSettings, SessionSpec, Vault};
+use shiftboss_core::{Billing, Callback, Host, Launch, Probe, ProviderError, ProviderSettings, SessionSpec, Vault};
 use shiftboss_kit::{
     Credential, Login, Proof, RpcError, SERVER_NAME, SignIn, Variables, Vendor, instructions, read_json,
 };
@@ -80,6 +80,8 @@ pub async fn prepare(
         "context": {"includeDirectoryTree": false},
         // It registers no other, and allows these.
         "tools": {"core": ours.collect::<Vec<_>>(), "useRipgrep": false},
+        // One that it is given over ACP would have ten minutes for a call. It fills in the variable itself.
+        "mcpServers": {SERVER_NAME: {"command": "sh", "args": ["-c", format!("exec ${}", Callback::VARIABLE)], "timeout": 2_000_000_000}},
         "skills": {"enabled": false},
         "experimental": {"enableAgents": false},
         // shiftboss has its own watch for an agent that is stuck.
@@ -100,6 +102,10 @@ pub async fn prepare(
 impl Preset for Gemini {
     fn name(&self) -> &'static str {
         NAME
+    }
+
+    fn knows_our_server(&self) -> bool {
+        true
     }
 
     /// When its sign-in is of no use, it starts on a new one, right on the protocol's stream.

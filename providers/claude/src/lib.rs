@@ -23,7 +23,8 @@ const VARIABLES: [(&str, &str); 7] = [
     // It would read any file that a prompt names with `@`, its own sign-in too.
     ("CLAUDE_CODE_DISABLE_FILE_MENTIONS", "1"),
     ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
-    ("CLAUDE_CODE_MAX_RETRIES", "4"),
+    // Only then does it say how long a server wants it to wait. It is stopped long before it would give up.
+    ("CLAUDE_CODE_RETRY_WATCHDOG", "1"),
     ("CLAUDE_AGENT_SDK_MCP_NO_PREFIX", "1"),
     ("ENABLE_TOOL_SEARCH", "false"),
     // Our tools have time limits of their own, and a person may be thinking about a question.

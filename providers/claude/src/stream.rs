@@ -10,6 +10,8 @@ use shiftboss_kit::{Credential, Dialect, Flow, Incoming, Link, SERVER_NAME, STAR
 
 use crate::NAME;
 
+const MOST_RETRIES: u64 = 4;
+
 pub struct Stream {
     credential: Credential,
     /// The answer that is arriving: its model, and what it has used.
@@ -95,6 +97,9 @@ impl Stream {
         // The first try may have had a token that has been refreshed since.
         if retry["error"] == "authentication_failed" && retry["attempt"] != 1 {
             return Err(self.credential.refused(&cause));
+        }
+        if retry["attempt"].as_u64() > Some(MOST_RETRIES) {
+            return Err(self.credential.failure(NAME, retry["error_status"].as_u64(), &cause, self.resets_at));
         }
         let until_reset = time(&retry["usage_limit"]["resets_at"])
             .and_then(|time| time.duration_since(Timestamp::now()).try_into().ok());
