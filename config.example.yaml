@@ -48,7 +48,7 @@ policy:
   allow: ["just *", "edit:.github/workflows/*"]
   ask: ["docker *"]
   deny: ["terraform apply *"]
-  unattended: confine                     # or deny
+  unattended: confine                     # or deny, park
 
 # What commands get beyond the workspace and your toolchains.
 sandbox:

@@ -104,6 +104,20 @@ pub enum Command {
     },
     /// Take back a run's changes; again, to get them back
     Undo(RunName),
+    /// List the questions that parked runs are waiting on
+    Inbox,
+    /// Allow exactly what a parked run has asked for, once
+    Approve {
+        /// As `inbox` shows it, or a prefix of that
+        id: String,
+    },
+    /// Refuse what a parked run has asked for
+    Deny {
+        /// As `inbox` shows it, or a prefix of that
+        id: String,
+        /// What to tell the agent
+        message: Option<String>,
+    },
     /// Show how often work is verified and what that costs, by provider and label
     Stats,
     /// Report and free the disk that runs use. Work that has not been applied stays

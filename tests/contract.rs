@@ -306,6 +306,20 @@ fn a_turn_that_was_stopped_does_not_spoil_the_next(agent: Agent) {
     assert_eq!((&answers[0]["status"], &answers[1]["answer"]), (&json!("limit"), &json!("Still here.")));
 }
 
+fn a_parked_call_runs_only_after_its_approval(agent: Agent) {
+    let model = StubModel::answering(|request| match request.last_text() {
+        said if said.contains("Task:") => Step::command("sh fix.sh"),
+        _ => done(),
+    });
+    let mut rig = Rig::with_model(agent, model.unwrap());
+    rig.set("policy", "{unattended: park}");
+    rig.write("fix.sh", "echo 42 > answer.txt\n");
+    let outcome = rig.run(&[]);
+    assert_eq!(outcome.ended("waiting")["files"], json!([]));
+    rig.shiftboss(&["approve", outcome.events("parked")[0]["id"].as_str().unwrap()]);
+    rig.shiftboss(&["continue", "--json"]).ended("verified");
+}
+
 macro_rules! contract {
     ($name:ident, $agent:expr) => {
         contract!($name, $agent,
@@ -326,6 +340,7 @@ macro_rules! contract {
             ctrl_c_stops_everything_and_keeps_the_work
             nothing_outlives_a_killed_run_and_continue_picks_it_up
             each_limit_stops_the_run
+            a_parked_call_runs_only_after_its_approval
             a_turn_that_was_stopped_does_not_spoil_the_next
             a_repeated_call_is_warned_of_and_then_ends_the_run
             a_chat_remembers_and_checks_only_what_changes

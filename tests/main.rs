@@ -10,6 +10,7 @@ mod crashes;
 mod editing;
 mod long_tasks;
 mod native;
+mod parking;
 mod results;
 mod routing;
 mod secrets;

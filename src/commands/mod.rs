@@ -5,6 +5,7 @@ mod conformance;
 mod demo;
 mod doctor;
 mod exec;
+mod inbox;
 mod init;
 mod lookup;
 mod results;
@@ -52,6 +53,9 @@ pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Out
         Command::Doctor { conformance: true, provider, .. } => conformance::conformance(&here()?, &provider).await,
         Command::Doctor { provider, end_cool_downs, .. } => doctor::doctor(&here()?, &provider, end_cool_downs).await,
         Command::Init { print } => init::init(&here()?, print).await,
+        Command::Inbox => inbox::inbox(&here()?),
+        Command::Approve { id } => inbox::decide(&here()?, &id, true, None),
+        Command::Deny { id, message } => inbox::decide(&here()?, &id, false, message),
         Command::Stats => results::stats(&here()?),
         Command::Trust => settings::trust(&here()?),
         Command::Config(ConfigCommand::Check) => settings::config_check(&here()?),

@@ -76,6 +76,13 @@ pub enum Event {
         decision: Decision,
         reason: String,
     },
+    /// A question has been put in the inbox, and the run is about to end `waiting`.
+    Parked {
+        id: String,
+        action: Action,
+        reason: String,
+        diff: Option<String>,
+    },
     ToolResult {
         id: String,
         name: String,

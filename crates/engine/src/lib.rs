@@ -22,6 +22,7 @@ mod engaging;
 mod error;
 mod host;
 mod opening;
+mod parking;
 mod plan;
 mod price;
 mod prompts;

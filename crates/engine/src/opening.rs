@@ -14,6 +14,7 @@ use crate::assignment::Assignment;
 use crate::budget::Budget;
 use crate::checks::Checks;
 use crate::context::LastFailures;
+use crate::parking::Parking;
 use crate::reporter::Reporter;
 use crate::run::Run;
 use crate::tracking::{HEARTBEAT, Tracker};
@@ -158,7 +159,12 @@ impl Engine {
                 emit: emit.clone(),
             })),
             (None, Unattended::Confine) => Unanswered::Confine,
-            (None, Unattended::Deny | Unattended::Park) => Unanswered::Deny,
+            (None, Unattended::Park) => Unanswered::Park(Box::new(Parking {
+                reporter: reporter.clone(),
+                budget: budget.clone(),
+                scrubber: self.scrubber.clone(),
+            })),
+            (None, Unattended::Deny) => Unanswered::Deny,
         };
         let tools = Toolbox {
             specs: shiftboss_tools::specs(read_only)

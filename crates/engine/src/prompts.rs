@@ -5,6 +5,7 @@ use std::fmt::Write;
 use shiftboss_core::text::{clip_middle, listed};
 use shiftboss_core::{CheckOutcome, CheckReport, Level, Prompt, TestChanges, ToolCall, TurnKind};
 use shiftboss_index::Hit;
+use shiftboss_store::Approval;
 use shiftboss_tools::Files;
 
 use crate::Engine;
@@ -122,6 +123,17 @@ pub fn plan_approved(plan: &str) -> String {
 
 pub fn plan_again(wish: &str) -> String {
     format!("The user wants the plan changed: {wish}{PLAN_FIRST}")
+}
+
+/// For an agent whose run was parked.
+pub fn answered(Approval { action, approved, message, .. }: &Approval) -> String {
+    let action = action.to_string();
+    let action = clip_middle(&action, LONGEST_EXCERPT);
+    match approved {
+        Some(true) => format!("\nThe user approved `{action}`. Make exactly that call again."),
+        Some(false) => format!("\nThe user refused `{action}`. Go on without it. {message}"),
+        None => format!("\n`{action}` has been neither approved nor carried out."),
+    }
 }
 
 pub fn undone(files: &[String]) -> String {

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use shiftboss_core::{CancellationToken, Event, Prompt, Status, TurnKind};
+use shiftboss_store::Approval;
 
 use crate::budget::Spending;
 use crate::conversation::Conversation;
 use crate::replay::{Position, Replay};
 use crate::run::Next;
 use crate::turns::{Step, Turn};
-use crate::{Audience, Engine, EngineError, Record, Task, blocking, prompts};
+use crate::{Audience, Engine, EngineError, Record, Task, blocking, parking, prompts};
 
 /// What to do differently from here on. All that is left empty stays as it was.
 #[derive(Debug, Clone, Default)]
@@ -60,13 +61,25 @@ impl Engine {
         journal.keep(&assignment.scrubbed(&engine.scrubber));
         let (ending, spending) =
             (journal.run.result.clone().unwrap_or_default(), journal.note::<Spending>()?.unwrap_or_default());
+        let approval = journal
+            .with_store(|store| store.latest_approval(&journal.run))?
+            .filter(|_| ending.status == Status::Waiting);
         let mut replay = Replay::of(journal.events()?.into_iter().map(|(_, event)| event));
+
+        let is_unanswered =
+            |approval: &&Approval| approval.approved.is_none() && message.is_none() && audience.approver.is_none();
+        let still_waiting = approval.as_ref().filter(is_unanswered).map(parking::waiting_for);
+        if still_waiting.is_none() {
+            journal.with_store(|store| store.withdraw_approvals(&journal.run))?;
+        }
 
         let opened = engine.open_run((journal, heartbeat), assignment, equipment, None, audience, cancel).await?;
         let (run, mut conversation) = (opened.run.clone(), Conversation::new(opened, choice));
         run.budget.begin(cancel);
-        run.budget
-            .restore(spending, matches!(ending.status, Status::Interrupted | Status::Limit | Status::Unavailable));
+        run.budget.restore(
+            spending,
+            matches!(ending.status, Status::Interrupted | Status::Limit | Status::Unavailable | Status::Waiting),
+        );
         std::mem::take(&mut replay.allowed).into_iter().for_each(|action| run.tools.gate.remember(action));
         let progress = &mut conversation.progress;
         (progress.provider, progress.level) = replay.provider.take().filter(|_| !is_rerouted).unzip();
@@ -79,7 +92,13 @@ impl Engine {
             progress.tries = replay.tries.clone();
         }
 
-        let news = if was_undone { prompts::undone(&ending.files) } else { String::new() };
+        if let Some(verdict) = still_waiting {
+            (progress.files, progress.too_large) = (ending.files, ending.too_large);
+            return Ok(conversation.end(verdict).await);
+        }
+
+        let mut news = if was_undone { prompts::undone(&ending.files) } else { String::new() };
+        news.extend(approval.as_ref().map(prompts::answered));
         let mut step = first_step(&replay, message.as_deref(), ending.status, run.task.plan);
         if let Step::Turn(turn) = &mut step {
             turn.text += &news;

@@ -9,6 +9,10 @@ pub enum StoreError {
     NoSuchRun(String),
     #[error("`{typed}` matches several runs: {}", matches.join(", "))]
     AmbiguousRun { typed: String, matches: Vec<String> },
+    #[error("`{0}` does not name exactly one question")]
+    NoSuchApproval(String),
+    #[error("{id} has been {decision} already")]
+    AlreadyDecided { id: String, decision: &'static str },
     #[error("another run is already working in {}", .0.display())]
     WorkspaceBusy(PathBuf),
     #[error("{} was written by a newer shiftboss", .0.display())]
@@ -41,13 +45,15 @@ impl StoreError {
 
 impl Hinted for StoreError {
     fn is_conflict(&self) -> bool {
-        matches!(self, Self::Conflict { .. })
+        matches!(self, Self::Conflict { .. } | Self::AlreadyDecided { .. })
     }
 
     fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::NoSuchRun(_) => "`shiftboss list` shows the runs",
             Self::AmbiguousRun { .. } => "type more of the id",
+            Self::NoSuchApproval(_) => "`shiftboss inbox` shows those that wait",
+            Self::AlreadyDecided { .. } => "say what you want now with `shiftboss continue RUN MESSAGE`",
             Self::WorkspaceBusy(_) => "wait for it to end, or pass --worktree to work beside it",
             Self::TooNew(_) | Self::Record(_) => "upgrade shiftboss",
             Self::Conflict { .. } => "do it by hand; `shiftboss diff` shows the run's changes",

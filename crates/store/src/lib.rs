@@ -2,6 +2,7 @@
 //!
 //! All of it lives in the user's state folder, out of every sandbox's reach. Calls block.
 
+mod approvals;
 mod checkpoints;
 mod commit;
 mod cool_downs;
@@ -15,6 +16,7 @@ mod runs;
 mod schema;
 mod worktree;
 
+pub use approvals::Approval;
 pub use checkpoints::{Change, ChangeKind, Checkpoint, Checkpointer, Checkpoints, Memory, Tree};
 pub use commit::commit;
 pub use cool_downs::CoolDown;

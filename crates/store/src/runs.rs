@@ -52,9 +52,7 @@ impl Store {
     }
 
     pub fn reserve(&self) -> Result<Place, StoreError> {
-        // Without the letters and digits that look alike.
-        const ALPHABET: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
-        self.hold(&(0..10).map(|_| char::from(ALPHABET[fastrand::usize(..ALPHABET.len())])).collect::<String>())
+        self.hold(&new_id())
     }
 
     /// Refuses a run that is going on.
@@ -193,6 +191,12 @@ impl Store {
     fn live_folder(&self, id: &str) -> PathBuf {
         self.state.join("live").join(id)
     }
+}
+
+pub(crate) fn new_id() -> String {
+    // Without the letters and digits that look alike.
+    const ALPHABET: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
+    (0..10).map(|_| char::from(ALPHABET[fastrand::usize(..ALPHABET.len())])).collect()
 }
 
 pub(crate) fn bytes(path: &Path) -> &[u8] {

@@ -34,6 +34,19 @@ const MIGRATIONS: &[M<'static>] = &[M::up(
          body    TEXT NOT NULL,       -- JSON
          PRIMARY KEY (origin, tree, command)
      ) STRICT;
+     CREATE TABLE approvals (
+         id          TEXT PRIMARY KEY,
+         run         INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+         fingerprint TEXT NOT NULL,   -- of the action and its diff, before secrets were scrubbed
+         asked_at    INTEGER NOT NULL,
+         action      TEXT NOT NULL,   -- JSON
+         reason      TEXT NOT NULL,
+         diff        TEXT,
+         approved    INTEGER,         -- null while it waits
+         message     TEXT NOT NULL DEFAULT '',
+         used        INTEGER NOT NULL DEFAULT 0
+     ) STRICT;
+     CREATE INDEX approvals_by_run ON approvals (run);
      CREATE TABLE cool_downs (
          account TEXT PRIMARY KEY,
          until   INTEGER NOT NULL,

@@ -39,11 +39,24 @@ pub enum Answer {
     No(String),
 }
 
+/// Where questions are kept until a person has answered them.
+pub trait Inbox: Send + Sync {
+    fn put(&self, question: Question<'_>) -> Parked;
+}
+
+pub enum Parked {
+    /// This very question was put before, and has been answered.
+    Approved,
+    Denied(String),
+    Waiting,
+}
+
 /// What becomes of a question.
 pub enum Unanswered {
     Ask(Arc<dyn Approver>),
     /// Run a command that was merely unknown, since the sandbox and the checkpoint bound it, and refuse the rest.
     Confine,
+    Park(Box<dyn Inbox>),
     Deny,
 }
 
@@ -85,12 +98,18 @@ impl Gate {
             Some(setting) => format!("{reason}. The user can allow it with {setting}"),
             None => reason,
         };
+        let question = Question { action: &action, reason, diff, rules: &judgement.rules };
         let outcome = match (judgement.decision, &self.questions) {
             (Decision::Allow, _) => Ok(reason.clone()),
             (Decision::Deny, _) => Err(with_setting(reason.clone())),
-            (Decision::Ask, Unanswered::Ask(approver)) => {
-                self.ask(&**approver, Question { action: &action, reason, diff, rules: &judgement.rules }).await
-            }
+            (Decision::Ask, Unanswered::Ask(approver)) => self.ask(&**approver, question).await,
+            (Decision::Ask, Unanswered::Park(inbox)) => match inbox.put(question) {
+                Parked::Approved => Ok(self.approved(&action, reason)),
+                Parked::Denied(message) => Err(denied(reason, &message)),
+                Parked::Waiting => {
+                    return Err(format!("this was not carried out: {reason}, and the user has been asked"));
+                }
+            },
             (Decision::Ask, Unanswered::Confine) if judgement.only_unknown => {
                 judgement.hosts.clear();
                 judgement.registries.clear();
@@ -146,15 +165,22 @@ impl Gate {
                     setup.allow.extend_from_slice(rules);
                     *self.policy.write().unwrap_or_else(PoisonError::into_inner) = Policy::new(setup.clone());
                 }
-                Answer::No(message) if message.is_empty() => return Err(format!("{reason}, and the user said no")),
-                Answer::No(message) => return Err(format!("{reason}, and the user said no: {message}")),
+                Answer::No(message) => return Err(denied(reason, &message)),
             }
         }
+        Ok(self.approved(action, reason))
+    }
+
+    fn approved(&self, action: &Action, reason: &str) -> String {
         lock(&self.approvals).given.insert(action.clone());
-        Ok(format!("{reason}; the user approved it"))
+        format!("{reason}; the user approved it")
     }
 
     pub fn judge(&self, action: &Action) -> Judgement {
         self.policy.read().unwrap_or_else(PoisonError::into_inner).judge(action)
     }
+}
+
+fn denied(reason: &str, message: &str) -> String {
+    format!("{reason}, and the user said no{}{message}", if message.is_empty() { "" } else { ": " })
 }

@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 pub use digest::Digest;
 pub use edit::{Previews, unified_diff};
 pub use files::Files;
-pub use gate::{Answer, Approver, Gate, Question, Unanswered};
+pub use gate::{Answer, Approver, Gate, Inbox, Parked, Question, Unanswered};
 pub use lint::{Linter, Target, placed_findings};
 pub use lookup::{Finder, too_large_to_embed};
 pub use outside::Server;
