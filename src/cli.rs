@@ -133,6 +133,8 @@ pub enum Command {
     Lookup(Lookup),
     /// Serve the index's tools to another agent, over MCP on stdin and stdout
     Mcp,
+    /// Be an editor's agent, over the Agent Client Protocol on stdin and stdout
+    Acp(RunArgs),
     /// Ask the policy
     #[command(subcommand)]
     Policy(PolicyCommand),

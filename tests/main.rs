@@ -31,6 +31,8 @@ mod cheating;
 #[cfg(feature = "full-suite")]
 mod copilot_accounts;
 #[cfg(feature = "full-suite")]
+mod editors;
+#[cfg(feature = "full-suite")]
 mod feedback;
 #[cfg(feature = "full-suite")]
 mod languages;
@@ -54,6 +56,9 @@ fn no_test_file_is_left_out() {
     let this = include_str!("main.rs");
     for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests")).unwrap() {
         let name = entry.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned();
-        assert!(name == "main" || this.contains(&format!("mod {name};")), "add `mod {name};` to tests/main.rs");
+        assert!(
+            name == "main" || name == "clients" || this.contains(&format!("mod {name};")),
+            "add `mod {name};` to tests/main.rs"
+        );
     }
 }

@@ -47,6 +47,7 @@ pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Out
         Command::Undo(run) => work::undo(&here()?, &run.run),
         Command::Gc { older_than, dry_run } => work::gc(&here()?, older_than, dry_run),
         Command::Lookup(lookup) => lookup::look_up(&here()?, lookup),
+        Command::Acp(how) => run::acp(&options, scrubber, how).await,
         Command::Mcp => lookup::mcp(&here()?).await,
         Command::Policy(PolicyCommand::Check { command }) => settings::policy_check(&here()?, &command),
         Command::Exec { argv, timeout } => exec::exec(&here()?, argv, timeout).await,

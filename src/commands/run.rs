@@ -1,15 +1,16 @@
-//! `run` and `continue`, and what `chat` shares with them.
+//! `run`, `continue` and `acp`, and what `chat` shares with them.
 
 use std::io::{self, IsTerminal};
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use shiftboss_core::{CancellationToken, Event};
+use shiftboss_core::{CancellationToken, Event, Scrubber};
 use shiftboss_engine::{Audience, Engine, Sequel, Task};
 use shiftboss_tools::{Approver, lock};
 
 use super::Outcome;
 use crate::approver::Terminal;
-use crate::cli::{RunArgs, Terms};
+use crate::cli::{Options, RunArgs, Terms};
 use crate::failure::Failure;
 use crate::render::screen::Screen;
 use crate::render::style;
@@ -31,11 +32,29 @@ pub async fn resume(here: &Surroundings, name: &str, message: Option<String>, te
 
 /// The task has no text yet.
 pub fn prepare(here: &Surroundings, how: RunArgs) -> Result<(Engine, Task), Failure> {
+    let task = terms_of(here, how)?;
+    Ok((here.engine()?, task))
+}
+
+/// An editor names the folder of each session.
+pub async fn acp(options: &Options, scrubber: &Scrubber, how: RunArgs) -> Outcome {
+    let (task, ending) = (terms_of(&Surroundings::find(options, scrubber)?, how)?, CancellationToken::new());
+    let (_listening, options, scrubber) = (signals::cancel_on_any(&ending)?, options.clone(), scrubber.clone());
+    let engines = move |folder: &Path| {
+        let there = Surroundings::find(&Options { directory: Some(folder.into()), ..options.clone() }, &scrubber);
+        there.and_then(|there| there.engine()).map_err(|failure| scrubber.scrub(&failure.to_string()).into_owned())
+    };
+    let served = shiftboss_server::acp::serve(Box::new(engines), task, ending).await;
+    served.map(|()| 0).map_err(|cause| Failure::new(cause, "this command is for an editor to start"))
+}
+
+fn terms_of(here: &Surroundings, how: RunArgs) -> Result<Task, Failure> {
     let RunArgs { terms, label: labels, read_only, plan, worktree } = how;
     let Sequel { providers, model, verify, tests_may_change, commit, .. } = sequel(terms)?;
     let config_file = here.config_file.as_ref().map(|path| path.to_string_lossy().into_owned());
-    let task = Task {
+    Ok(Task {
         text: String::new(),
+        id: None,
         providers,
         model,
         labels,
@@ -46,8 +65,7 @@ pub fn prepare(here: &Surroundings, how: RunArgs) -> Result<(Engine, Task), Fail
         worktree,
         commit,
         config_file,
-    };
-    Ok((here.engine()?, task))
+    })
 }
 
 fn sequel(Terms { provider: providers, model, verify, tests_may_change, commit }: Terms) -> Result<Sequel, Failure> {

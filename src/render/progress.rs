@@ -1,6 +1,5 @@
 //! A run's events, as a person follows them.
 
-use serde_json::Value;
 use shiftboss_core::text::{count, headline, listed};
 use shiftboss_core::{BackgroundState, CheckOutcome, CheckReport, Decision, Event, Status, TurnKind};
 
@@ -63,7 +62,11 @@ fn stateless(event: &Event) -> String {
         Event::UserMessage { text } => format!("\n{}", indented(STRONG, text, "› ")),
         Event::ToolCall { name, arguments, .. } => {
             let room = style::width().map_or(160, |width| width.saturating_sub(name.len() + 3).max(10));
-            labelled(ACCENT, &format!("> {name}"), &style::fitted(&headline(subject(arguments), 160), room))
+            labelled(
+                ACCENT,
+                &format!("> {name}"),
+                &style::fitted(&headline(shiftboss_core::subject_of(arguments), 160), room),
+            )
         }
         // An edit's first lines say what it did, which the diff has shown.
         Event::ToolResult { ok: true, output, .. } if let Some(at) = output.find("\nNew findings of ") => {
@@ -117,12 +120,6 @@ fn stateless(event: &Event) -> String {
         }
         _ => String::new(),
     }
-}
-
-/// The argument that says most about a call.
-fn subject(arguments: &Value) -> &str {
-    let names = ["command", "query", "pattern", "name", "path", "glob"];
-    names.into_iter().find_map(|name| arguments[name].as_str()).unwrap_or_default()
 }
 
 fn tail(output: &str, most: usize) -> String {

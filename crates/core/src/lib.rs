@@ -34,4 +34,4 @@ pub use scrub::{ScrubbedStream, Scrubber};
 pub use secret::{Secret, is_secret_file, is_secret_name};
 pub use settings::{Api, Backend, BackgroundSettings, ProviderSettings, ProviderType, SandboxSettings};
 pub use tokio_util::sync::CancellationToken;
-pub use tool::{ToolCall, ToolOutput, ToolSpec};
+pub use tool::{ToolCall, ToolOutput, ToolSpec, subject_of};

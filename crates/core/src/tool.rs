@@ -37,3 +37,9 @@ impl ToolOutput {
         Self { ok: false, text: format!("Error: {text}") }
     }
 }
+
+/// The argument that says most about a call.
+pub fn subject_of(arguments: &Value) -> &str {
+    let names = ["command", "query", "pattern", "name", "path", "glob"];
+    names.into_iter().find_map(|name| arguments[name].as_str()).unwrap_or_default()
+}

@@ -10,6 +10,9 @@ use crate::checks::Checks;
 #[serde(default)]
 pub struct Task {
     pub text: String,
+    /// For a caller that must know the run's id before it starts. From [`Task::new_id`].
+    #[serde(skip)]
+    pub id: Option<String>,
     /// Instead of the routes.
     pub providers: Vec<String>,
     pub model: Option<String>,
@@ -40,6 +43,12 @@ pub struct Assignment {
     pub checks: Option<Checks>,
     /// Those that the set-up has downloaded from.
     pub registries: Vec<String>,
+}
+
+impl Task {
+    pub fn new_id() -> String {
+        shiftboss_store::new_id()
+    }
 }
 
 impl Note for Assignment {

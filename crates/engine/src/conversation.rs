@@ -14,6 +14,7 @@ use shiftboss_store::{Checkpoint, StoreError, Tree};
 
 use crate::opening::Opened;
 use crate::run::{Progress, Request, Run};
+use crate::scrutiny::Scrutiny;
 use crate::tracking::Anchor;
 use crate::turns::{Step, Turn};
 use crate::verdict::Verdict;
@@ -22,7 +23,7 @@ use crate::{Audience, Engine, EngineError, Task, blocking, prompts, records};
 const MOST_MENTIONS: usize = 20;
 
 pub struct Conversation {
-    run: Arc<Run>,
+    pub(crate) run: Arc<Run>,
     obstacle: Option<Verdict>,
     upkeep: CancellationToken,
     choice: Choice,
@@ -79,6 +80,18 @@ impl Conversation {
     pub(crate) fn new(Opened { run, obstacle, upkeep }: Opened, choice: Choice) -> Self {
         let (progress, last, steps, verdicts) = Default::default();
         Self { model: run.task.model.clone(), run, obstacle, upkeep, choice, progress, last, steps, verdicts }
+    }
+
+    /// Goes on from an earlier `ending`, whose verdict stands for as long as the files stay as they were.
+    pub(crate) async fn take_up(&mut self, ending: RunResult) {
+        let RunResult { status, reason, hint, checks, doubts, tests_changed, tree, .. } = ending;
+        let verdict = Verdict { status, reason, hint, checks, scrutiny: Scrutiny { doubts, tests_changed } };
+        self.verdicts.extend(tree.map(|tree| (Tree(tree), verdict.clone())));
+        self.last = Some(verdict);
+        if let Some(tracker) = &self.run.tracker {
+            // A failure shows at the first write.
+            let _ = tracker.marks().await;
+        }
     }
 
     /// Serves one message of a chat. It ends with an `Answered` event.
@@ -193,7 +206,7 @@ impl Conversation {
     }
 
     /// Each file that `text` names as `@path` or `@"a path"`, read as the agent would read it.
-    async fn mentioned_files(&self, text: &str) -> String {
+    async fn mentioned_files(&mut self, text: &str) -> String {
         let starts = text.match_indices('@').filter(|(at, _)| !text[..*at].ends_with(char::is_alphanumeric));
         let mut paths: Vec<&str> = Vec::new();
         for rest in starts.map(|(at, _)| &text[at + 1..]) {

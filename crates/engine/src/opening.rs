@@ -60,6 +60,7 @@ impl Engine {
             .unwrap_or_default();
         let (mut assignment, engine) = (Assignment { task, directory, ..Assignment::default() }, self.clone());
         let in_place = !assignment.task.worktree && !assignment.task.read_only;
+        let id = assignment.task.id.take().unwrap_or_else(Task::new_id);
         let storing = blocking(move || {
             let store = Store::open(&engine.dirs)?;
             // An earlier run that cannot be read must not stop this one.
@@ -68,7 +69,7 @@ impl Engine {
                 // After this run, its changes could no longer be told from that one's.
                 let _ = Record::open(&engine.dirs, &killed.id, &engine.origin).and_then(Record::settled);
             }
-            Ok::<_, StoreError>((store.reserve()?, store, last.as_ref().and_then(LastFailures::of)))
+            Ok::<_, StoreError>((store.hold(&id)?, store, last.as_ref().and_then(LastFailures::of)))
         });
         let (place, store, last_failures) = storing.await?;
         let mut engine = self.clone();

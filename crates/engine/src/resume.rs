@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use shiftboss_core::{CancellationToken, Event, Prompt, Status, TurnKind};
+use shiftboss_core::{CancellationToken, Event, Prompt, RunResult, Status, TurnKind};
 use shiftboss_store::Approval;
 
 use crate::budget::Spending;
@@ -10,6 +10,7 @@ use crate::conversation::Conversation;
 use crate::replay::{Position, Replay};
 use crate::run::Next;
 use crate::turns::{Step, Turn};
+use crate::verdict::Verdict;
 use crate::{Audience, Engine, EngineError, Record, Task, blocking, parking, prompts};
 
 /// What to do differently from here on. All that is left empty stays as it was.
@@ -23,6 +24,15 @@ pub struct Sequel {
     pub commit: bool,
 }
 
+struct Reopened {
+    conversation: Conversation,
+    replay: Replay,
+    /// How it ended last time.
+    ending: RunResult,
+    /// The question that it was parked on has not been answered.
+    still_waiting: Option<Verdict>,
+}
+
 impl Engine {
     /// For the engine of the run's checkout. An error means that the run is as it was.
     pub async fn resume(
@@ -32,6 +42,48 @@ impl Engine {
         audience: Audience,
         cancel: &CancellationToken,
     ) -> Result<Status, EngineError> {
+        let message = sequel.message.clone();
+        let Reopened { mut conversation, replay, ending, still_waiting } =
+            self.reopen_run(record, sequel, audience, cancel).await?;
+        let (run, news) = (conversation.run.clone(), std::mem::take(&mut conversation.progress.news));
+        if let Some(verdict) = still_waiting {
+            return Ok(conversation.end(verdict).await);
+        }
+        let mut step = first_step(&replay, message.as_deref(), ending.status, run.task.plan);
+        if let Step::Turn(turn) = &mut step {
+            turn.text += &news;
+        }
+        let is_wish = matches!(&step, Step::Turn(turn) if turn.with_wish);
+        let message = message.filter(|_| is_wish).inspect(|text| run.emit(Event::UserMessage { text: text.clone() }));
+        let wish = message.or(replay.wish).unwrap_or_else(|| run.task.text.clone());
+        let verdict = conversation.serve(Prompt::from(wish), step, false).await;
+        Ok(conversation.end(verdict).await)
+    }
+
+    /// For more messages of a chat.
+    pub async fn reopen(
+        &self,
+        record: Record,
+        audience: Audience,
+        cancel: &CancellationToken,
+    ) -> Result<Conversation, EngineError> {
+        let sequel = Sequel { message: Some(String::new()), ..Sequel::default() };
+        let Reopened { mut conversation, replay, ending, .. } =
+            self.reopen_run(record, sequel, audience, cancel).await?;
+        if matches!(replay.position, Position::InTurn(..)) {
+            conversation.progress.news += prompts::STOPPED;
+        }
+        conversation.take_up(ending).await;
+        Ok(conversation)
+    }
+
+    async fn reopen_run(
+        &self,
+        record: Record,
+        sequel: Sequel,
+        audience: Audience,
+        cancel: &CancellationToken,
+    ) -> Result<Reopened, EngineError> {
         let record = blocking(move || record.settled()).await?;
         record.require_workspace()?;
         let (mut assignment, was_undone) = (record.assignment.clone(), record.is_undone()?);
@@ -83,8 +135,9 @@ impl Engine {
         std::mem::take(&mut replay.allowed).into_iter().for_each(|action| run.tools.gate.remember(action));
         let progress = &mut conversation.progress;
         (progress.provider, progress.level) = replay.provider.take().filter(|_| !is_rerouted).unzip();
-        (progress.turns, progress.answer, progress.commit) = (replay.turns, replay.answer.clone(), ending.commit);
-        progress.tree = ending.tree.map(shiftboss_store::Tree);
+        (progress.turns, progress.answer, progress.commit) =
+            (replay.turns, replay.answer.clone(), ending.commit.clone());
+        progress.tree = ending.tree.clone().map(shiftboss_store::Tree);
         if ending.status == Status::Unavailable {
             progress.next = Next::First;
         }
@@ -92,22 +145,14 @@ impl Engine {
             progress.tries = replay.tries.clone();
         }
 
-        if let Some(verdict) = still_waiting {
-            (progress.files, progress.too_large) = (ending.files, ending.too_large);
-            return Ok(conversation.end(verdict).await);
-        }
-
-        let mut news = if was_undone { prompts::undone(&ending.files) } else { String::new() };
-        news.extend(approval.as_ref().map(prompts::answered));
-        let mut step = first_step(&replay, message.as_deref(), ending.status, run.task.plan);
-        if let Step::Turn(turn) = &mut step {
-            turn.text += &news;
-        }
-        let is_wish = matches!(&step, Step::Turn(turn) if turn.with_wish);
-        let message = message.filter(|_| is_wish).inspect(|text| run.emit(Event::UserMessage { text: text.clone() }));
-        let wish = message.or(replay.wish).unwrap_or_else(|| run.task.text.clone());
-        let verdict = conversation.serve(Prompt::from(wish), step, false).await;
-        Ok(conversation.end(verdict).await)
+        (progress.files, progress.too_large) = (ending.files.clone(), ending.too_large.clone());
+        progress.news.extend(
+            was_undone
+                .then(|| prompts::undone(&ending.files))
+                .into_iter()
+                .chain(approval.as_ref().map(prompts::answered)),
+        );
+        Ok(Reopened { conversation, replay, ending, still_waiting })
     }
 }
 

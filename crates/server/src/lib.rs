@@ -1,3 +1,4 @@
 //! Serves the harness to other programs.
 
+pub mod acp;
 pub mod mcp;

@@ -27,5 +27,5 @@ pub use repository::{
     git_controls, git_home_files, git_references, is_ignored, is_merged, lost_from_index, lost_references,
     new_repositories, only_staged,
 };
-pub use runs::{Place, Run, Store};
+pub use runs::{Place, Run, Store, new_id};
 pub use worktree::{add_worktree, remove_worktree};

@@ -51,10 +51,6 @@ impl Store {
         Ok(Self { connection: schema::connect(&dirs.state)?, state: dirs.state.clone() })
     }
 
-    pub fn reserve(&self) -> Result<Place, StoreError> {
-        self.hold(&new_id())
-    }
-
     /// Refuses a run that is going on.
     pub fn hold(&self, id: &str) -> Result<Place, StoreError> {
         let folder = self.live_folder(id);
@@ -193,7 +189,7 @@ impl Store {
     }
 }
 
-pub(crate) fn new_id() -> String {
+pub fn new_id() -> String {
     // Without the letters and digits that look alike.
     const ALPHABET: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
     (0..10).map(|_| char::from(ALPHABET[fastrand::usize(..ALPHABET.len())])).collect()
@@ -212,7 +208,7 @@ mod tests {
     }
 
     fn start(store: Store, workspace: &str, task: &str) -> Journal {
-        let place = store.reserve().unwrap();
+        let place = store.hold(&new_id()).unwrap();
         store.start(place, [Path::new(workspace); 2], task, &true).unwrap()
     }
 
