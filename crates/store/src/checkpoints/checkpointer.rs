@@ -188,6 +188,8 @@ impl Checkpointer {
         // It always lists a file that was too large to store.
         touched.retain(|path| self.large.get(path).is_none_or(|stamp| self.stamp_of(path).as_ref() != Some(stamp)));
         let mut survey = self.work.checkpoints.survey(&workspace, others, &mut self.known_ignored)?;
+        // A file that the project tracks is part of the work, whatever its ignore rules say.
+        survey.ignored.retain(|path| !candidates.contains(path));
 
         for path in survey.files {
             if path.ancestors().any(|entry| self.memory.ignored_at_start.contains(&text(entry))) {
