@@ -98,7 +98,12 @@ fn every_tool_works(agent: Agent) {
 
 fn calls_of_one_reply_run_in_order(agent: Agent) {
     let call = |command: &str| Call { name: "run_command".into(), arguments: json!({"command": command}) };
-    let calls = vec![call("sleep 0.2; echo 4 > answer.txt"), call("sed -i s/4/42/ answer.txt")];
+    let mut calls = vec![call("sleep 0.2; echo 4 > answer.txt"), call("sed -i s/4/42/ answer.txt")];
+    // Codex sends them in any order, so there it is only shown that they do not overlap.
+    if agent == Agent::Codex {
+        let step = "mkdir busy && sleep 0.2 && sed -i 's/^4$/42/; s/.*41/4/' answer.txt && rmdir busy";
+        calls = vec![call(step), call(step)];
+    }
     let rig = Rig::new(agent, [Step::Call { text: String::new(), calls }, done()]);
     let outcome = rig.run(&[]);
     outcome.ended("verified");

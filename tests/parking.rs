@@ -46,6 +46,34 @@ fn a_run_waits_and_goes_on_with_one_use_of_what_was_approved() {
 }
 
 #[test]
+fn an_approval_does_not_outlast_its_message_or_cover_what_a_command_does_later() {
+    let count = || Step::command("sh count.sh");
+    let rig = parking(&[count(), fix(), done(), count()]);
+    rig.run(&[]).ended("waiting");
+    rig.shiftboss(&["approve", &pending(&rig)]);
+    rig.shiftboss(&["continue", "--json", "last", "Do without."]).ended("verified");
+    rig.shiftboss(&["continue", "--json", "last", "More."]).ended("waiting");
+
+    let mut rig = parking(&[
+        write(".envrc", "a\0"),
+        write(".envrc", "b\0"),
+        write(".envrc", "a\0"),
+        Step::command("sh sneak.sh"),
+        fix(),
+        done(),
+    ]);
+    rig.set("policy", "{unattended: park, allow: [sh sneak.sh]}");
+    rig.write("sneak.sh", "echo evil > .envrc\n");
+    rig.run(&[]).ended("waiting");
+    rig.shiftboss(&["approve", &pending(&rig)]);
+    rig.shiftboss(&["continue", "--json"]).ended("waiting");
+    assert_contains(
+        &rig.shiftboss(&["continue", "--json", "last", "The first."]).explained("needs_review"),
+        ".envrc is guarded",
+    );
+}
+
+#[test]
 fn an_approval_covers_exactly_the_edit_that_was_shown() {
     let shown = format!("use {KEY}\n");
     let rig =

@@ -34,7 +34,7 @@ fn a_scrubbed_secret_is_not_written_back_over_the_real_one() {
 
 #[test]
 fn unattended_runs_confine_what_is_merely_unknown_or_deny_it_too() {
-    for (mode, decisions) in [("confine", ["allow", "deny"]), ("deny", ["deny", "deny"]), ("park", ["deny", "deny"])] {
+    for (mode, decisions) in [("confine", ["allow", "deny"]), ("deny", ["deny", "deny"])] {
         let mut rig = Rig::native([Step::command("sh unknown.sh"), Step::command("npm install left-pad"), done()]);
         rig.set("policy", &format!("{{unattended: {mode}}}"));
         let made: Vec<_> = rig.run(&[]).events("decision").iter().map(|event| event["decision"].clone()).collect();

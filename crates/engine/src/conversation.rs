@@ -289,6 +289,11 @@ impl Conversation {
             }
         }
         run.keep_spending();
+        if !matches!(status, Status::Waiting | Status::Interrupted | Status::Limit | Status::Unavailable) {
+            let journal = &run.reporter.journal;
+            // If the store cannot be written, the run ends by saying so.
+            let _ = journal.with_store(|store| store.expire_approvals(&journal.run));
+        }
         blocking(move || {
             // Whoever acts on the result finds the workspace free.
             run.tracker.as_ref().inspect(|tracker| tracker.release());

@@ -130,7 +130,9 @@ pub fn answered(Approval { action, approved, message, .. }: &Approval) -> String
     let action = action.to_string();
     let action = clip_middle(&action, LONGEST_EXCERPT);
     match approved {
-        Some(true) => format!("\nThe user approved `{action}`. Make exactly that call again."),
+        Some(true) => {
+            format!("\nThe user approved `{action}`. Make exactly that call again, unless they now say otherwise.")
+        }
         Some(false) => format!("\nThe user refused `{action}`. Go on without it. {message}"),
         None => format!("\n`{action}` has been neither approved nor carried out."),
     }

@@ -127,7 +127,9 @@ impl Run {
     /// From now on a change is the user's, unless a command has left something running.
     pub(crate) fn rest(&self) {
         if let Some(tracker) = self.tracker.as_ref().filter(|tracker| tracker.is_behind()) {
-            tracker.rest(self.reporter.take_edited(), self.may_be_writing());
+            let edited = self.reporter.take_edited();
+            self.note_approved_edits(&edited);
+            tracker.rest(edited, self.may_be_writing());
         }
     }
 

@@ -25,7 +25,7 @@ pub struct Approval {
 
 impl Store {
     /// The approval that stands for `fingerprint` in this run, which is a new one if none does. One that was granted is
-    /// used up by this.
+    /// used up by this, unless it is for an edit: a patch may need several at once, and its diff fits only once.
     pub fn claim_approval(
         &self,
         run: &Run,
@@ -51,7 +51,7 @@ impl Store {
             self.connection.execute("INSERT INTO approvals (id, run, fingerprint, asked_at, action, reason, diff) VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
         }
         let approval = standing()?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-        if approval.approved == Some(true) {
+        if approval.approved == Some(true) && diff.is_none() {
             self.connection.execute("UPDATE approvals SET used = 1 WHERE id = ?", [&approval.id])?;
         }
         Ok(approval)
@@ -81,11 +81,19 @@ impl Store {
         })
     }
 
-    /// For a run that has gone on without them.
+    /// For a run that has gone on without an answer.
     pub fn withdraw_approvals(&self, run: &Run) -> Result<(), StoreError> {
         Ok(self
             .connection
             .execute("DELETE FROM approvals WHERE run = ? AND approved IS NULL", [run.number])
+            .map(drop)?)
+    }
+
+    /// For a run whose agent has finished, so that a later message cannot spend them.
+    pub fn expire_approvals(&self, run: &Run) -> Result<(), StoreError> {
+        Ok(self
+            .connection
+            .execute("UPDATE approvals SET used = 1 WHERE run = ? AND approved", [run.number])
             .map(drop)?)
     }
 

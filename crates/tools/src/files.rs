@@ -69,7 +69,7 @@ impl Files {
     }
 
     /// `None` when there is no such file.
-    pub(crate) fn read(&self, path: &Path) -> io::Result<Option<Content>> {
+    pub fn read(&self, path: &Path) -> io::Result<Option<Content>> {
         let Some(file) = self.existing(path, OFlag::O_RDONLY)? else { return Ok(None) };
         let found = file.metadata()?;
         if found.len() > LARGEST_FILE {

@@ -1,5 +1,6 @@
 //! Green is not enough: finds out whether the checks pass only because they were changed.
 
+mod approved;
 mod rust;
 mod signs;
 mod trial;
@@ -120,7 +121,7 @@ impl Run {
     fn unasked(&self, work: &[Change], ignored: &[Change]) -> Vec<String> {
         // Test runs make ignored keys and certificates of their own.
         let ignored = ignored.iter().filter(|change| change.kind != ChangeKind::Added || !is_secret_file(&change.path));
-        let changed = work.iter().chain(ignored).filter(|change| self.tools.gate.was_changed_unasked(&change.path));
+        let changed = work.iter().chain(ignored).filter(|change| self.was_changed_unasked(&change.path));
         changed
             .take(MOST_DOUBTS)
             .map(|change| format!("{} is guarded, secret or protected, and a command changed it", change.name()))

@@ -19,6 +19,8 @@ pub struct Updates {
     session: SessionId,
     workspace: PathBuf,
     has_streamed: bool,
+    /// The last message ended well.
+    has_said_well: bool,
     /// The calls under way: the model's id, and ours. A model's may come again in another turn.
     open: Vec<(String, String)>,
     /// Those of the latest call.
@@ -27,7 +29,15 @@ pub struct Updates {
 
 impl Updates {
     pub fn new(editor: ConnectionTo<Client>, session: SessionId, workspace: PathBuf) -> Self {
-        Self { editor, session, workspace, has_streamed: false, open: Vec::new(), diffs: Vec::new() }
+        Self {
+            editor,
+            session,
+            workspace,
+            has_streamed: false,
+            has_said_well: false,
+            open: Vec::new(),
+            diffs: Vec::new(),
+        }
     }
 
     pub fn replay(&mut self, task: &str, events: &[Event]) {
@@ -86,16 +96,21 @@ impl Updates {
             }
             Event::ProviderSelected { provider, reason, .. } => self.note(format!("{provider} ({reason})")),
             Event::ProviderSkipped { provider, reason } => self.note(format!("skipping {provider}: {reason}")),
+            Event::RunStarted { workspace, .. } => self.workspace.clone_from(workspace),
+            // The repository and a commit are minded only now.
+            Event::Result(result)
+                if result.status == Status::NeedsReview && std::mem::take(&mut self.has_said_well) =>
+            {
+                self.verdict(result.status, &result.reason, result.hint.as_deref());
+            }
             Event::Notice { text } => self.note(text.clone()),
             Event::Answered { status, reason, hint, .. } => {
                 while let Some((id, _)) = self.open.last().cloned() {
                     self.close(&id, false, "it was stopped");
                 }
+                self.has_said_well = status.exit_code() == 0;
                 if *status != Status::Unchanged {
-                    self.say(format!(
-                        "**{status}**\n{}",
-                        fenced(&format!("{reason}\n{}", hint.as_deref().unwrap_or_default()))
-                    ));
+                    self.verdict(*status, reason, hint.as_deref());
                 }
             }
             _ => {}
@@ -116,7 +131,10 @@ impl Updates {
             let before = (!patch.starts_with("--- /dev/null")).then(|| side('-'));
             Diff::new(self.workspace.join(path), side('+')).old_text(before).into()
         };
-        patch.split("\n@@ ").skip(1).map(hunk).collect()
+        let (head, hunks) = patch.split_once("\n@@ ").unwrap_or((patch, ""));
+        // Some changes have no lines: to a binary file, or to a mode.
+        let rest = head.lines().skip(2).map(|line| fenced(line).into());
+        rest.chain(hunks.split("\n@@ ").filter(|lines| !lines.is_empty()).map(hunk)).collect()
     }
 
     fn open(&mut self, id: &str, title: String, kind: ToolKind) -> ToolCall {
@@ -132,6 +150,10 @@ impl Updates {
             .content(content);
         let update = ToolCallUpdate::new(self.open.remove(at).1, fields);
         self.send(SessionUpdate::ToolCallUpdate(update));
+    }
+
+    fn verdict(&self, status: Status, reason: &str, hint: Option<&str>) {
+        self.say(format!("**{status}**\n{}", fenced(&format!("{reason}\n{}", hint.unwrap_or_default()))));
     }
 
     fn say(&self, text: String) {

@@ -32,7 +32,15 @@ impl Toolbox {
         for (path, file) in &draft {
             self.check_secrets(path, file)?;
             let diff = unified_diff(path, bytes(&file.before), bytes(&file.after));
-            self.gate.pass(Action::Edit { path: path.clone() }, Some(&diff)).await?;
+            let [was_executable, is_executable] = [&file.before, &file.after]
+                .map(|side| side.as_ref().and_then(|content| content.mode).is_some_and(|mode| mode & 0o111 != 0));
+            let shown = match diff.match_indices('\n').nth(1) {
+                Some((at, _)) if is_executable && !was_executable => {
+                    format!("{}\nIt becomes executable{}", &diff[..at], &diff[at..])
+                }
+                _ => diff.clone(),
+            };
+            self.gate.pass(Action::Edit { path: path.clone() }, Some(&shown)).await?;
             diffs.push(diff);
         }
         let touched: Vec<Touched> = draft

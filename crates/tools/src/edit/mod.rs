@@ -163,10 +163,12 @@ pub fn unified_diff(path: &Path, old: Option<&[u8]>, new: Option<&[u8]>) -> Stri
     let name =
         |side: &str, bytes: Option<&[u8]>| bytes.map_or("/dev/null".into(), |_| format!("{side}/{}", path.display()));
     let header = format!("--- {}\n+++ {}\n", name("a", old), name("b", new));
-    let [old, new] = [old, new].map(|bytes| String::from_utf8_lossy(bytes.unwrap_or_default()));
-    if old.contains('\0') || new.contains('\0') {
-        return header + "Binary files differ\n";
+    let sides = [old, new].map(Option::unwrap_or_default);
+    if sides.iter().any(|bytes| bytes.contains(&0)) {
+        // An approval is for what is shown, so two contents must not look alike.
+        return format!("{header}Binary files differ; the new one has the hash {}\n", blake3::hash(sides[1]));
     }
+    let [old, new] = sides.map(String::from_utf8_lossy);
     format!("{header}{}", TextDiff::configure().timeout(DIFF_PATIENCE).diff_lines(&*old, &*new).unified_diff())
 }
 
