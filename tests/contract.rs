@@ -183,9 +183,13 @@ fn a_megabyte_task_arrives_and_is_in_no_process_listing(agent: Agent) {
 }
 
 fn background_work_is_waited_for_before_the_checks(agent: Agent) {
-    let mut rig = Rig::new(agent, [Step::command("(setsid sh -c 'sleep 2; echo 42 > answer.txt' &)"), done()]);
+    let job = "(setsid sh -c 'until test -e go; do sleep 0.1; done; echo 42 > answer.txt' &)";
+    let mut rig = Rig::new(agent, [Step::command(job), done()]);
     rig.set("background", "{grace: 0}");
-    let outcome = rig.run(&[]);
+    let child = rig.start(&["run", "--json", "x"]);
+    wait_until("the run waits for the job", || rig.has_stored(r#""state":"waiting""#));
+    rig.write("go", "");
+    let outcome = Outcome::of(child);
     assert_eq!(outcome.ended("verified")["terminated"], json!([]));
     let states: Vec<_> = outcome.events("background").iter().map(|event| event["state"].clone()).collect();
     assert_eq!(states, ["waiting", "finished"]);
