@@ -1,0 +1,17 @@
+import { inboxPage } from "./pages/inbox.js";
+import { newRunPage } from "./pages/new-run.js";
+import { providersPage } from "./pages/providers.js";
+import { runPage } from "./pages/run.js";
+import { runsPage } from "./pages/runs.js";
+import { statsPage } from "./pages/stats.js";
+import { inboxBadge } from "./parts/inbox-watch.js";
+
+/** @type {Route[]} */
+export const routes = [
+  { pattern: /^\/runs$/, title: "Runs", page: runsPage, link: "#/runs" },
+  { pattern: /^\/runs\/([\w-]+)$/, title: "Run", page: runPage },
+  { pattern: /^\/inbox$/, title: "Inbox", page: inboxPage, link: "#/inbox", badge: inboxBadge },
+  { pattern: /^\/providers$/, title: "Providers", page: providersPage, link: "#/providers" },
+  { pattern: /^\/stats$/, title: "Stats", page: statsPage, link: "#/stats" },
+  { pattern: /^\/new$/, title: "New run", page: newRunPage },
+];

@@ -1,0 +1,170 @@
+// Turns a run's events into a timeline's rows and running totals. It draws nothing, so it can take any number.
+
+const DRAFT_LINES = 24;
+
+/** @typedef {{path: string, lines: string[], count: number}} Draft An edit that the model is still writing. */
+
+export class Story {
+  /** @type {Entry[]} */
+  entries = [];
+  /** @type {Set<Entry>} Rows that have changed since they were last drawn. */
+  changed = new Set();
+  /** What the model is saying now. */
+  speech = "";
+  /** @type {Map<string, Draft>} */
+  drafts = new Map();
+  /** Counts the events after which the run's status is worth asking for. */
+  milestones = 0;
+
+  /** @type {string[]} Those that have had the task, in order. */
+  providers = [];
+  /** @type {string | null} */
+  model = null;
+  /** @type {Set<string>} */
+  files = new Set();
+  /** @type {Map<string, Api.Check>} The latest of each command. */
+  checks = new Map();
+  tokens = 0;
+  /** @type {number | null} */
+  cost = 0;
+
+  /** @type {Map<string, Entry>} Calls and checks that have not ended. */
+  #open = new Map();
+  #started = false;
+
+  /** @param {Api.Event} event */
+  add(event) {
+    switch (event.type) {
+      case "text_delta":
+        this.speech += event.text;
+        return;
+      case "edit_delta":
+        return this.#draft(event.id, event.line);
+      case "usage":
+        this.tokens += event.usage.input_tokens + event.usage.output_tokens;
+        this.cost = this.cost === null || event.cost_usd === null ? null : this.cost + event.cost_usd;
+        return;
+      case "run_started":
+        this.#abandonOpen();
+        this.milestones++;
+        if (!this.#started && event.task) this.entries.push({ event });
+        this.#started = true;
+        return;
+      case "provider_selected":
+        return this.#select(event);
+      case "message":
+        this.speech = "";
+        if (event.text.trim()) this.entries.push({ event });
+        return;
+      case "tool_call":
+        return this.#begin(`call ${event.id}`, event);
+      case "tool_result":
+        this.drafts.delete(event.id);
+        return this.#end(`call ${event.id}`, { result: event });
+      case "check_started":
+        return this.#begin(`check ${event.command}`, event);
+      case "check_finished":
+        if (event.name === "test" || event.name === "lint") this.checks.set(event.command, event);
+        if (!this.#open.has(`check ${event.command}`)) this.#begin(`check ${event.command}`, { ...event, type: "check_started" });
+        return this.#end(`check ${event.command}`, { check: event });
+      case "diff":
+        for (const { event: call } of this.#open.values()) if (call.type === "tool_call") this.drafts.delete(call.id);
+        this.files.add(event.path);
+        break;
+      case "turn_ended":
+        return this.dropDrafts();
+      case "turn_started":
+        this.dropDrafts();
+        if (event.kind === "task") return;
+        break;
+      case "decision":
+        if (event.decision !== "deny") return;
+        break;
+      case "context":
+        if (event.files.length === 0) return;
+        break;
+      case "result":
+        this.#abandonOpen();
+        this.milestones++;
+        if (this.entries.at(-1)?.event.type === "answered") return this.#restate(event);
+        break;
+      case "notice":
+      case "provider_skipped":
+        this.dropDrafts();
+        break;
+      case "user_message":
+      case "parked":
+      case "background":
+      case "baseline":
+      case "answered":
+        break;
+      default:
+        return;
+    }
+    this.entries.push({ event });
+  }
+
+  /** Forgets what was only streamed. Whatever came of it is in the journal. */
+  dropDrafts() {
+    this.speech = "";
+    this.drafts.clear();
+  }
+
+  /**
+   * @param {string} id
+   * @param {string} line
+   */
+  #draft(id, line) {
+    const draft = this.drafts.get(id) ?? { path: "", lines: [], count: 0 };
+    this.drafts.set(id, draft);
+    if (!draft.path && line.startsWith("+++ ")) {
+      draft.path = line.slice(4);
+    } else {
+      draft.count++;
+      if (draft.lines.push(line) > DRAFT_LINES) draft.lines.shift();
+    }
+  }
+
+  /** @param {Api.EventOf<"provider_selected">} event */
+  #select(event) {
+    const from = this.providers.at(-1);
+    if (from === event.provider && this.model === event.model) return;
+    if (from !== event.provider) this.providers.push(event.provider);
+    this.model = event.model;
+    this.entries.push({ event, from: from === event.provider ? undefined : from });
+  }
+
+  /**
+   * A result says again what the last answer said, with more to it.
+   * @param {Api.Event} event
+   */
+  #restate(event) {
+    this.changed.add(Object.assign(this.entries[this.entries.length - 1], { event }));
+  }
+
+  /**
+   * @param {string} key
+   * @param {Api.Event} event
+   */
+  #begin(key, event) {
+    const entry = { event };
+    this.#end(key, { abandoned: true });
+    this.#open.set(key, entry);
+    this.entries.push(entry);
+  }
+
+  /**
+   * @param {string} key
+   * @param {Partial<Entry>} ending
+   */
+  #end(key, ending) {
+    const entry = this.#open.get(key);
+    if (entry) this.changed.add(Object.assign(entry, ending));
+    this.#open.delete(key);
+  }
+
+  #abandonOpen() {
+    for (const key of this.#open.keys()) this.#end(key, { abandoned: true });
+    this.dropDrafts();
+  }
+}
