@@ -144,6 +144,8 @@ interface Entry {
   check?: Api.Check;
   /** Its turn ended before it did. */
   abandoned?: boolean;
+  /** Why the call was not carried out. */
+  held?: Api.EventOf<"parked" | "decision">;
   /** The provider that had the task before this one. */
   from?: string;
   /** The reader has unfolded it. */

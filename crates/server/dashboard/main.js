@@ -39,7 +39,12 @@ function show() {
 }
 
 function notFoundPage() {
-  return h("div", {}, h("h1", {}, "Not found"), empty("There is no such page.", h("a", { href: "#/runs" }, "See the runs")));
+  return h(
+    "div",
+    {},
+    h("h1", {}, "Not found"),
+    empty("There is no such page.", h("a", { href: "#/runs" }, "See the runs")),
+  );
 }
 
 document.body.append(
@@ -49,7 +54,12 @@ document.body.append(
     h(
       "div",
       { class: "bar" },
-      h("a", { class: "brand", href: "#/runs" }, h("img", { src: "icon.svg", alt: "", width: 22, height: 22 }), "shiftboss"),
+      h(
+        "a",
+        { class: "brand", href: "#/runs" },
+        h("img", { src: "icon.svg", alt: "", width: 22, height: 22 }),
+        "shiftboss",
+      ),
       navigation,
       newRun,
     ),
@@ -57,7 +67,9 @@ document.body.append(
   ),
   main,
 );
-connection.addEventListener("lost", () => fill(outage, "The server cannot be reached, so this may be out of date. Trying again…"));
+connection.addEventListener("lost", () =>
+  fill(outage, "The server cannot be reached, so this may be out of date. Trying again…"),
+);
 connection.addEventListener("back", () => fill(outage));
 tokenChanges.addEventListener("change", show);
 addEventListener("hashchange", show);

@@ -39,7 +39,11 @@ export async function request(path, options) {
   setReachable(true);
   if (response.ok) return response;
   if (response.status === 401) refuseToken(sent);
-  throw new ApiError(response.status, problem?.error ?? `the server answered ${response.status}`, problem?.hint ?? null);
+  throw new ApiError(
+    response.status,
+    problem?.error ?? `the server answered ${response.status}`,
+    problem?.hint ?? null,
+  );
 }
 
 /**

@@ -19,7 +19,10 @@ export async function followEvents(path, signal, { onEvents, onBreak }) {
 
   async function read() {
     attempt = new AbortController();
-    const response = await request(path, { signal: attempt.signal, headers: lastId ? { "Last-Event-ID": lastId } : {} });
+    const response = await request(path, {
+      signal: attempt.signal,
+      headers: lastId ? { "Last-Event-ID": lastId } : {},
+    });
     const reader = response.body?.pipeThrough(new TextDecoderStream()).getReader();
     let rest = "";
     while (reader) {

@@ -21,7 +21,10 @@ export function inboxPage({ signal }) {
       cards.set(approval.id, card);
       list.append(card.element);
     }
-    refill(nothing, cards.size === 0 && empty("Nothing is waiting", "Commands and edits that the policy asks about come here."));
+    refill(
+      nothing,
+      cards.size === 0 && empty("Nothing is waiting", "Commands and edits that the policy asks about come here."),
+    );
   }
 
   listenToInbox(signal, { onApprovals, onProblem: problem.showUnlessOutage });

@@ -8,7 +8,13 @@ const LAST_REPO = "shiftboss-repo";
 export function newRunPage({ signal }) {
   const literal = { type: "text", autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
   const task = h("textarea", { id: "task", rows: 6, required: true, "data-first-focus": true });
-  const repo = h("input", { ...literal, id: "repo", list: "repos", required: true, value: sessionStorage.getItem(LAST_REPO) });
+  const repo = h("input", {
+    ...literal,
+    id: "repo",
+    list: "repos",
+    required: true,
+    value: sessionStorage.getItem(LAST_REPO),
+  });
   const provider = h("input", { ...literal, id: "provider", list: "providers", placeholder: "By the routes" });
   const model = h("input", { ...literal, id: "model", placeholder: "The provider's own" });
   const labels = h("input", { ...literal, id: "labels", placeholder: "Separated by commas" });
@@ -60,12 +66,29 @@ export function newRunPage({ signal }) {
       "form",
       { class: "card form", onsubmit },
       field("Task", task, "Say what should be true afterwards. The project's checks decide whether it is."),
-      field("Repository", repo, "An absolute path on the server. The run gets a worktree of its own."),
+      field("Repository", repo, "A git checkout on the server. The run gets a worktree of its own."),
       h("div", { class: "fields" }, field("Provider", provider), field("Model", model), field("Labels", labels)),
-      h("label", { class: "tick" }, readOnly, "Read-only", h("small", {}, "A question: nothing is written, and no checks run.")),
-      h("label", { class: "tick" }, commit, "Commit", h("small", {}, "Commit the changes on the run's branch.")),
+      h(
+        "label",
+        { class: "tick" },
+        readOnly,
+        "Read-only",
+        h("small", {}, "A question: nothing is written, and no checks run."),
+      ),
+      h(
+        "label",
+        { class: "tick" },
+        commit,
+        "Commit",
+        h("small", {}, "Commit each turn that ends well, on the run's branch."),
+      ),
       problem.element,
-      h("div", { class: "submit" }, start, h("small", { class: "keys" }, h("kbd", {}, "Ctrl"), " ", h("kbd", {}, "Enter"))),
+      h(
+        "div",
+        { class: "submit" },
+        start,
+        h("small", { class: "keys" }, h("kbd", {}, "Ctrl"), " ", h("kbd", {}, "Enter")),
+      ),
       repos,
       providers,
     ),

@@ -19,7 +19,11 @@ const COLUMNS = [
 /** @param {Visit} visit */
 export function providersPage({ signal }) {
   const problem = problemBox();
-  const body = h("tbody", {}, h("tr", {}, h("td", { class: "faint", colspan: COLUMNS.length }, "Looking for providers…")));
+  const body = h(
+    "tbody",
+    {},
+    h("tr", {}, h("td", { class: "faint", colspan: COLUMNS.length }, "Looking for providers…")),
+  );
   /** @type {Api.Provider[] | undefined} */
   let providers;
   const show = () => providers && refill(body, ...providers.map(providerRow));

@@ -34,7 +34,12 @@ export function runPage({ params: [id], query, signal }) {
     query.get("view") === "changes" ? "changes" : "",
     showView,
   );
-  const content = h("div", { class: "run", hidden: true }, aside, h("div", { class: "run-body" }, activity, changes.element));
+  const content = h(
+    "div",
+    { class: "run", hidden: true },
+    aside,
+    h("div", { class: "run-body" }, activity, changes.element),
+  );
   /** @type {Api.Run | undefined} */
   let run;
   let frame = 0;

@@ -37,7 +37,11 @@ const newerPages = new Map();
 
 /** @param {Visit} visit */
 export function runsPage({ query, signal }) {
-  const view = { status: query.get("status") ?? "", search: query.get("search") ?? "", before: query.get("before") ?? "" };
+  const view = {
+    status: query.get("status") ?? "",
+    search: query.get("search") ?? "",
+    before: query.get("before") ?? "",
+  };
   const problem = problemBox();
   const body = h("tbody");
   const showRuns = keyedList(body, runRow);
@@ -53,7 +57,12 @@ export function runsPage({ query, signal }) {
     refill(nothing, runs.length === 0 && noRuns(Object.values(view).some(Boolean)));
     const older = runs.length > PAGE_SIZE && runs[PAGE_SIZE - 1].id;
     const newer = newerPages.get(view.before);
-    refill(pager, view.before && pageLink("Newest", ""), newer && pageLink("Newer", newer), older && pageLink("Older", older));
+    refill(
+      pager,
+      view.before && pageLink("Newest", ""),
+      newer && pageLink("Newer", newer),
+      older && pageLink("Older", older),
+    );
   });
 
   /**
@@ -92,7 +101,13 @@ export function runsPage({ query, signal }) {
 /** @param {boolean} narrowed */
 function noRuns(narrowed) {
   if (narrowed) return empty("No run matches", "Try other words, or another status.");
-  return empty("No runs yet", h("a", { href: "#/new" }, "Start one here"), ", or with ", h("code", {}, "shiftboss run"), ".");
+  return empty(
+    "No runs yet",
+    h("a", { href: "#/new" }, "Start one here"),
+    ", or with ",
+    h("code", {}, "shiftboss run"),
+    ".",
+  );
 }
 
 /** @param {Api.Run} run */

@@ -20,24 +20,31 @@ export function statsPage({ query, signal }) {
   const refresh = poll({ every: 30_000, signal, onProblem: problem.showUnlessOutage }, async (signal) => {
     /** @type {Api.DayStats[]} */
     const rows = await get(`stats?days=${days}`, signal);
-    const latest = JSON.stringify([days, rows]);
-    const beingRead = content.contains(document.activeElement);
-    if (latest === shown || (beingRead && shown.startsWith(`["${days}"`))) return;
+    const latest = JSON.stringify(rows);
+    const beingRead = shown && content.contains(document.activeElement);
+    if (latest === shown || beingRead) return;
     shown = latest;
     fill(content, ...report(rows, lastDates(Number(days))));
   });
 
-  const periods = choice("Period", PERIODS.map((period) => [period, `${period} days`]), days, (period) => {
-    days = period;
-    rememberQuery({ days });
-    refresh();
-  });
+  const periods = choice(
+    "Period",
+    PERIODS.map((period) => [period, `${period} days`]),
+    days,
+    (period) => {
+      [days, shown] = [period, ""];
+      rememberQuery({ days });
+      refresh();
+    },
+  );
   return h("div", {}, pageHead("Stats", periods), problem.element, content);
 }
 
 /** @param {number} days */
 function lastDates(days) {
-  return Array.from({ length: days }, (_, index) => new Date(Date.now() - (days - 1 - index) * DAY_MS).toISOString().slice(0, 10));
+  return Array.from({ length: days }, (_, index) =>
+    new Date(Date.now() - (days - 1 - index) * DAY_MS).toISOString().slice(0, 10),
+  );
 }
 
 /**
@@ -66,8 +73,9 @@ function cost({ cost_usd, unpriced }, sharedBy = 1) {
  * @param {string[]} dates
  */
 function report(rows, dates) {
+  if (rows.length === 0)
+    return [empty("No run ended in this period", "Costs and verified rates come here as runs end.")];
   const all = tally(rows);
-  if (all.runs === 0) return [empty("No run ended in this period", "Costs and verified rates come here as runs end.")];
   const days = dates.map((date) => tally(rows.filter((row) => row.date === date)));
   const providers = [...new Set(rows.map((row) => row.provider))].sort().map((name, index) => {
     const own = rows.filter((row) => row.provider === name);
@@ -82,8 +90,10 @@ function report(rows, dates) {
       top: roundTop(Math.max(...days.map((day) => day.cost_usd))),
       label: (usd) => `$${usd.toFixed(2).replace(/\.00$/, "")}`,
       describe(index) {
-        const shares = providers.flatMap(({ name, values }) => (values[index] ? `${name} ${money(values[index])}` : []));
-        return days[index].runs ? [cost(days[index]), ...shares].join(" · ") : "no runs";
+        const shares = providers.flatMap(({ name, values }) =>
+          values[index] ? `${name} ${money(values[index])}` : [],
+        );
+        return days[index].runs || shares.length ? [cost(days[index]), ...shares].join(" · ") : "no runs";
       },
     },
     providers,
@@ -108,7 +118,7 @@ function report(rows, dates) {
     figure("Runs", whole(all.runs), "that came to an end"),
     figure("Verified", percent(all.verified, all.runs), count(all.verified, "run")),
     figure("Cost", cost(all), all.unpriced ? `${count(all.unpriced, "run")} without a price` : "every run has a price"),
-    figure("Cost per verified run", cost(all, all.verified), "the other runs' costs included"),
+    figure("Per verified run", cost(all, all.verified), "of the whole cost"),
   );
   return [figures, h("div", { class: "charts" }, costs, rates), providerTable(providers)];
 }
@@ -119,7 +129,13 @@ function report(rows, dates) {
  * @param {string} note
  */
 function figure(name, value, note) {
-  return h("div", { class: "card" }, h("dt", {}, name), h("dd", { class: "value" }, value), h("dd", { class: "faint" }, note));
+  return h(
+    "div",
+    { class: "card" },
+    h("dt", {}, name),
+    h("dd", { class: "value" }, value),
+    h("dd", { class: "faint" }, note),
+  );
 }
 
 /** @param {{name: string, className: string, total: Api.Tally}[]} providers */

@@ -1,14 +1,19 @@
 import { get, post } from "../lib/api.js";
 import { fill, h } from "../lib/dom.js";
-import { capitalised, count, lastPart } from "../lib/format.js";
+import { count, lastPart } from "../lib/format.js";
 import { parsePatch } from "../lib/patch.js";
 import { diffLines } from "./diff.js";
 import { icon } from "./icons.js";
 import { refreshInbox } from "./inbox-watch.js";
-import { revealed, sentence, subjectOf } from "./text.js";
+import { reasonFor, revealed, sentence, subjectOf } from "./text.js";
 import { action, problemBox, timeAgo } from "./widgets.js";
 
-const QUESTIONS = { command: "Run this command?", read: "Read this file?", edit: "Make this edit?", mcp: "Call this tool?" };
+const QUESTIONS = {
+  command: "Run this command?",
+  read: "Read this file?",
+  edit: "Make this edit?",
+  mcp: "Call this tool?",
+};
 
 /**
  * A question, with the whole of what it is about.
@@ -17,7 +22,11 @@ const QUESTIONS = { command: "Run this command?", read: "Read this file?", edit:
  */
 export function approvalCard(approval, { signal, namesRun, onDecided }) {
   const problem = problemBox();
-  const message = h("input", { type: "text", placeholder: "Message for the agent (optional)", "aria-label": "Message for the agent" });
+  const message = h("input", {
+    type: "text",
+    placeholder: "If you deny it, what should the agent do?",
+    "aria-label": "Message with a denial",
+  });
   const approve = h("button", { type: "button", class: "button primary" }, "Approve");
   const deny = h("button", { type: "button", class: "button" }, "Deny");
   const answer = h("div", { class: "answer" }, message, deny, approve);
@@ -32,15 +41,15 @@ export function approvalCard(approval, { signal, namesRun, onDecided }) {
       h("h2", {}, icon("paused"), QUESTIONS[approval.action.kind] ?? "Allow this?"),
       lineCount > 1 && h("span", { class: "faint" }, count(lineCount, "line")),
       namesRun && h("a", { href: `#/runs/${approval.run}` }, approval.task || approval.run),
-      namesRun && h("span", { class: "faint", title: approval.repo }, lastPart(approval.repo), " · ", timeAgo(approval.asked_at)),
+      namesRun &&
+        h("span", { class: "faint", title: approval.repo }, lastPart(approval.repo), " · ", timeAgo(approval.asked_at)),
     ),
     h("pre", { class: "subject" }, revealed(subject)),
     approval.diff && h("div", { class: "diff" }, diffLines(parsePatch(approval.diff).flatMap((file) => file.lines))),
-    h("p", { class: "faint" }, revealed(capitalised(approval.reason))),
+    h("p", { class: "faint" }, reasonFor(approval)),
     problem.element,
     answer,
   );
-  let decided = false;
 
   /** @param {string} outcome */
   function settle(outcome) {
@@ -55,14 +64,14 @@ export function approvalCard(approval, { signal, namesRun, onDecided }) {
     action(answer, problem, async (/** @type {MouseEvent} */ click) => {
       // The second click of a double click may land on a question that has not been read.
       if (click.detail > 1) return;
-      await post(`approvals/${approval.id}`, { decision, message: message.value.trim() || undefined });
-      decided = true;
+      await post(`approvals/${approval.id}`, { decision, message: decision === "deny" ? message.value.trim() : "" });
       settle(decision === "approve" ? "Approved." : "Denied.");
       onDecided?.();
       refreshInbox();
       /** @type {Api.Run | null} */
       const run = await get(`runs/${approval.run}`, signal).catch(() => null);
-      if (run && !run.served) answer.append(sentence(`It was started at a terminal: go on with \`shiftboss continue ${run.id}\`.`));
+      if (run && !run.served)
+        answer.append(sentence(`It was started at a terminal: go on with \`shiftboss continue ${run.id}\`.`));
     });
   approve.addEventListener("click", decide("approve"));
   deny.addEventListener("click", decide("deny"));
@@ -71,7 +80,7 @@ export function approvalCard(approval, { signal, namesRun, onDecided }) {
     element,
     /** It has left the inbox. */
     withdraw() {
-      if (!decided && !element.classList.contains("settled")) settle("No longer waiting.");
+      if (!element.classList.contains("settled")) settle("No longer waiting.");
     },
   };
 }

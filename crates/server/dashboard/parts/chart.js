@@ -102,9 +102,17 @@ function frame({ title, dates, top, label, describe }, marks) {
     "section",
     { class: "card chart" },
     h("h2", {}, title),
-    h("div", { class: "levels", "aria-hidden": "true" }, ...levels.map((level) => h("span", {}, label(top * (1 - level))))),
+    h(
+      "div",
+      { class: "levels", "aria-hidden": "true" },
+      ...levels.map((level) => h("span", {}, label(top * (1 - level)))),
+    ),
     plot,
-    h("div", { class: "days", "aria-hidden": "true" }, ...[0, Math.round(last / 2), last].map((index) => h("span", {}, day(dates[index])))),
+    h(
+      "div",
+      { class: "days", "aria-hidden": "true" },
+      ...[0, Math.round(last / 2), last].map((index) => h("span", {}, day(dates[index]))),
+    ),
     readout,
   );
 }

@@ -26,7 +26,13 @@ export function diffLines(lines) {
 
 /** @param {{added: number, removed: number}} counts */
 export function lineCounts({ added, removed }) {
-  return h("span", { class: "line-counts" }, h("span", { class: "good" }, `+${added}`), " ", h("span", { class: "bad" }, `−${removed}`));
+  return h(
+    "span",
+    { class: "line-counts" },
+    h("span", { class: "good" }, `+${added}`),
+    " ",
+    h("span", { class: "bad" }, `−${removed}`),
+  );
 }
 
 /**

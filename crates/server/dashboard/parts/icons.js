@@ -28,6 +28,10 @@ const SHAPES = {
 
 /** @param {IconName} name */
 export function icon(name) {
-  const attributes = { class: name === "spinner" ? "icon spinner" : "icon", viewBox: "0 0 16 16", "aria-hidden": "true" };
+  const attributes = {
+    class: name === "spinner" ? "icon spinner" : "icon",
+    viewBox: "0 0 16 16",
+    "aria-hidden": "true",
+  };
   return svg("svg", attributes, svg("path", { d: SHAPES[name] }));
 }

@@ -3,7 +3,8 @@ export function listenForShortcuts() {
     const { key, target } = event;
     const withCommand = event.ctrlKey || event.metaKey;
     if (key === "Enter" && withCommand && target instanceof HTMLTextAreaElement) target.form?.requestSubmit();
-    else if (withCommand || event.altKey || (target instanceof Element && target.matches("input, textarea, select"))) return;
+    else if (withCommand || event.altKey || (target instanceof Element && target.matches("input, textarea, select")))
+      return;
     else if (key === "n") location.hash = "#/new";
     else if (key === "/") find("[aria-keyshortcuts='/']")[0]?.focus();
     else if (key === "j" || key === "k") step(key === "j" ? 1 : -1);

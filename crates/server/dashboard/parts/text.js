@@ -1,4 +1,5 @@
 import { h } from "../lib/dom.js";
+import { capitalised } from "../lib/format.js";
 
 /** What has no shape, looks like a plain space, or reorders its neighbours. */
 const UNSEEN = /(?![ \t\n])[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
@@ -34,7 +35,9 @@ export function output(text) {
  * @param {string} text
  */
 export function sentence(text) {
-  const parts = text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? h("code", {}, revealed(part)) : part));
+  const parts = text
+    .split(/`([^`]+)`/)
+    .map((part, index) => (index % 2 ? h("code", {}, revealed(part)) : revealed(part)));
   return h("span", {}, ...parts);
 }
 
@@ -43,3 +46,10 @@ export function subjectOf(action) {
   if (action.kind === "command") return action.command;
   return action.kind === "mcp" ? `${action.server}/${action.tool} ${action.arguments}` : action.path;
 }
+
+/**
+ * The policy's reason, for a place where the action is shown already.
+ * @param {{action: Api.Action, reason: string}} ruling
+ */
+export const reasonFor = ({ action, reason }) =>
+  sentence(capitalised(reason.replace(`\`${subjectOf(action)}\``, "it")));

@@ -26,7 +26,13 @@ export const timeAgo = (time) => h("time", { datetime: time, title: moment(time)
 export function field(label, control, help) {
   const helpId = `${control.id}-help`;
   if (help) control.setAttribute("aria-describedby", helpId);
-  return h("div", { class: "field" }, h("label", { for: control.id }, label), control, help && h("small", { id: helpId }, help));
+  return h(
+    "div",
+    { class: "field" },
+    h("label", { for: control.id }, label),
+    control,
+    help && h("small", { id: helpId }, help),
+  );
 }
 
 /**

@@ -41,7 +41,17 @@ export function changesView(id, signal) {
       total.removed += file.removed;
     }
     const link = h("a", { class: "button", href: download, download: `${id}.patch` }, "Download patch");
-    fill(content, h("div", { class: "changes-head" }, h("strong", {}, `${count(files.length, "file")} changed`), lineCounts(total), link), list);
+    fill(
+      content,
+      h(
+        "div",
+        { class: "changes-head" },
+        h("strong", {}, `${count(files.length, "file")} changed`),
+        lineCounts(total),
+        link,
+      ),
+      list,
+    );
   }
 
   return {

@@ -27,7 +27,9 @@ export function controlsView(id, signal, { onActed, onGrown }) {
     onActed();
   }
 
-  const showQuestions = keyedList(questions, (/** @type {Api.Approval} */ approval) => approvalCard(approval, { signal, onDecided: onSettled }));
+  const showQuestions = keyedList(questions, (/** @type {Api.Approval} */ approval) =>
+    approvalCard(approval, { signal, onDecided: onSettled }),
+  );
   listenToInbox(signal, {
     onApprovals(approvals) {
       const before = questions.firstChild;
@@ -63,7 +65,10 @@ export function controlsView(id, signal, { onActed, onGrown }) {
       showTurns(turns.filter(({ status }) => isUnderWay(status)));
       form.hidden = !run.served;
       watchOnly.hidden = run.served;
-      refill(watchOnly, sentence(`This run was started at a terminal, and goes on from there: \`shiftboss continue ${run.id}\`.`));
+      refill(
+        watchOnly,
+        sentence(`This run was started at a terminal, and goes on from there: \`shiftboss continue ${run.id}\`.`),
+      );
     },
   };
 }
@@ -74,7 +79,13 @@ export function controlsView(id, signal, { onActed, onGrown }) {
  * @param {() => void} onSent
  */
 function followUpForm(id, problem, onSent) {
-  const prompt = h("textarea", { rows: 2, required: true, placeholder: "Send a follow-up", "aria-label": "Follow-up", "aria-keyshortcuts": "/" });
+  const prompt = h("textarea", {
+    rows: 2,
+    required: true,
+    placeholder: "Send a follow-up",
+    "aria-label": "Follow-up",
+    "aria-keyshortcuts": "/",
+  });
   const send = h("button", { class: "button" }, "Send");
   let submission = new Submission();
   const onsubmit = action(send, problem, async () => {

@@ -6,7 +6,7 @@ import { parsePatch } from "../lib/patch.js";
 import { diffLines, fileDiff } from "../parts/diff.js";
 import { icon } from "../parts/icons.js";
 import { lookOf, nameOf } from "../parts/status.js";
-import { output, revealed, sentence, subjectOf } from "../parts/text.js";
+import { output, reasonFor, revealed, sentence, subjectOf } from "../parts/text.js";
 
 /**
  * @import { IconName } from "../parts/icons.js"
@@ -19,7 +19,14 @@ const MOST_TESTS_NAMED = 12;
 const TEST_LISTS = /** @type {const} */ (["fixed", "newly_failing", "still_failing", "flaky", "no_longer_run"]);
 
 /** @type {Record<string, string>} */
-const CHECK_NAMES = { test: "Check", lint: "Lint", setup: "Set-up", rerun: "Again", original: "With the original tests", control: "With the changed tests" };
+const CHECK_NAMES = {
+  test: "Check",
+  lint: "Lint",
+  setup: "Set-up",
+  rerun: "Again",
+  original: "With the original tests",
+  control: "With the changed tests",
+};
 
 /** @type {Record<string, string>} */
 const TURN_NAMES = {
@@ -28,12 +35,16 @@ const TURN_NAMES = {
   review: "The agent is asked to undo what the task does not require",
 };
 
-const BACKGROUND = { waiting: "Waiting for background work", finished: "The background work finished", terminated: "Background work was ended" };
+const BACKGROUND = {
+  waiting: "Waiting for background work",
+  finished: "The background work finished",
+  terminated: "Background work was ended",
+};
 
 /** @param {Entry} entry */
 export function entryRow(entry) {
-  const { at } = entry.event;
-  return row(describe(entry), at && h("time", { datetime: at, title: moment(at) }, clock(at)));
+  const { at, type } = entry.event;
+  return row(describe(entry), type !== "diff" && h("time", { datetime: at, title: moment(at) }, clock(at)));
 }
 
 /** @param {string} text */
@@ -41,8 +52,15 @@ export const speechRow = (text) => row(["speech", "speech", prose(text)]);
 
 /** @param {import("./story.js").Draft} draft */
 export function draftRow({ path, lines, count: written }) {
-  const head = h("div", { class: "diff-head" }, h("code", {}, revealed(path)), h("span", { class: "busy" }, `Writing, ${count(written, "line")}`));
-  const shown = diffLines(lines.map((text) => ({ kind: text[0] === "+" ? "added" : text[0] === "-" ? "removed" : "same", text })));
+  const head = h(
+    "div",
+    { class: "diff-head" },
+    h("code", {}, revealed(path)),
+    h("span", { class: "busy" }, `Writing, ${count(written, "line")}`),
+  );
+  const shown = diffLines(
+    lines.map((text) => ({ kind: text[0] === "+" ? "added" : text[0] === "-" ? "removed" : "same", text })),
+  );
   return row(["busy", "pencil", h("div", { class: "diff draft" }, head, shown)]);
 }
 
@@ -52,7 +70,13 @@ export function draftRow({ path, lines, count: written }) {
  */
 function row([className, shape, ...content], time) {
   const mark = h("span", { class: "mark" }, shape && icon(shape));
-  return h("li", { class: `step ${className}`, tabindex: -1 }, mark, h("div", { class: "what" }, ...content), time);
+  return h(
+    "li",
+    { class: `step ${className}`, tabindex: -1 },
+    mark,
+    h("div", { class: "what" }, ...spaced(content)),
+    time,
+  );
 }
 
 /**
@@ -72,18 +96,39 @@ function describe(entry) {
       return ["wary", "warning", strong(`Passed over ${event.provider}`), faint(event.reason)];
     case "provider_selected": {
       const name = entry.from ? `Hand-off from ${entry.from} to ${event.provider}` : event.provider;
-      return [entry.from ? "busy hand-off" : "", entry.from ? "handOff" : "play", strong(name), faint([event.model, event.reason].filter(Boolean).join(" · "))];
+      return [
+        entry.from ? "busy hand-off" : "",
+        entry.from ? "handOff" : "play",
+        strong(name),
+        faint([event.model, event.reason].filter(Boolean).join(" · ")),
+      ];
     }
     case "context":
-      return ["", "file", folded(entry, [faint(`${count(event.files.length, "file")} in the first prompt`)], () => [output(event.files.join("\n"))])];
+      return [
+        "",
+        "file",
+        folded(entry, [faint(`${count(event.files.length, "file")} in the first prompt`)], () => [
+          output(event.files.join("\n")),
+        ]),
+      ];
     case "turn_started":
-      return ["wary", "again", folded(entry, [strong(TURN_NAMES[event.kind] ?? event.kind)], () => [output(event.prompt)])];
+      return [
+        "wary",
+        "again",
+        folded(entry, [strong(TURN_NAMES[event.kind] ?? event.kind)], () => [output(event.prompt)]),
+      ];
     case "tool_call":
       return toolCall(entry, event);
     case "diff":
       return ["", null, ...parsePatch(event.patch).map((file) => fileDiff({ ...file, path: event.path }, DIFF_LINES))];
     case "decision":
-      return ["bad", "failed", strong("Refused"), headline(subjectOf(event.action)), faint(event.reason)];
+      return [
+        "bad",
+        "failed",
+        strong("Refused"),
+        headline(subjectOf(event.action)),
+        h("p", { class: "remark" }, reasonFor(event)),
+      ];
     case "parked":
       return ["wary", "paused", strong("Asked for approval"), headline(subjectOf(event.action))];
     case "background":
@@ -108,16 +153,27 @@ function describe(entry) {
  * @returns {Row}
  */
 function toolCall(entry, call) {
-  const { result } = entry;
+  const { result, held } = entry;
   const given = Object(call.arguments);
-  const subject = ["command", "query", "pattern", "name", "path", "glob"].map((name) => given[name]).find((value) => typeof value === "string");
-  const line = [h("span", { class: "tool" }, call.name), subject && headline(subject), result?.ok === false && h("span", { class: "bad" }, "failed")];
+  const subject = ["command", "query", "pattern", "name", "path", "glob"]
+    .map((name) => given[name])
+    .find((value) => typeof value === "string");
+  const parked = held?.type === "parked";
+  const trouble = parked ? "asked for approval" : held ? "refused" : result?.ok === false && "failed";
+  const tone = parked ? "wary" : trouble ? "bad" : "";
+  const line = [
+    h("span", { class: "tool" }, call.name),
+    subject && headline(subject),
+    trouble && h("span", { class: tone }, trouble),
+  ];
   const details = folded(entry, line, () => [
-    Object.keys(given).length > 0 && output(call.name === "run_command" && subject ? subject : JSON.stringify(call.arguments, null, 2)),
+    Object.keys(given).length > 0 &&
+      output(call.name === "run_command" && subject ? subject : JSON.stringify(call.arguments, null, 2)),
     result && output(result.output),
   ]);
   if (!result && !entry.abandoned) return ["busy", "spinner", details];
-  return [result?.ok === false ? "bad" : "", toolIcon(call.name), details];
+  const refusal = held && !parked && h("p", { class: "remark" }, reasonFor(held));
+  return [tone, parked ? "paused" : toolIcon(call.name), details, refusal];
 }
 
 /**
@@ -140,12 +196,19 @@ function check(entry, started) {
   const report = entry.check;
   if (!report) return entry.abandoned ? ["", "stopped", ...line] : ["busy", "spinner", ...line];
   const [tone, shape] = lookOf(report.outcome);
-  const outcome = report.outcome === "failed" ? `failed with exit code ${report.exit_code}` : nameOf(report.outcome).toLowerCase();
+  const outcome =
+    report.outcome === "failed" ? `failed with exit code ${report.exit_code}` : nameOf(report.outcome).toLowerCase();
   line.push(h("span", { class: tone }, outcome), faint(duration(report.duration_ms)));
   const tests = TEST_LISTS.filter((list) => report[list]?.length).map((list) => {
     const rest = report[list].length - MOST_TESTS_NAMED;
     const names = report[list].slice(0, MOST_TESTS_NAMED).join(", ") + (rest > 0 ? ` and ${rest} more` : "");
-    return h("p", { class: "tests" }, h("span", { class: list === "fixed" ? "good" : "wary" }, nameOf(list)), " ", names);
+    return h(
+      "p",
+      { class: "remark" },
+      h("span", { class: list === "fixed" ? "good" : "wary" }, nameOf(list)),
+      " ",
+      names,
+    );
   });
   return [`check ${tone}`, shape, folded(entry, line, () => [output(report.output)]), ...tests];
 }
@@ -156,11 +219,13 @@ function check(entry, started) {
  */
 function verdict(event) {
   const [tone, shape] = lookOf(event.status);
-  // The question below says all of this, and a waiting result's hint is for a terminal.
-  if (event.status === "waiting") return [tone, shape, strong("Waiting"), faint(event.reason)];
   const doubts = "doubts" in event ? event.doubts.filter((doubt) => !event.reason.includes(doubt)) : [];
   const notes = [...doubts, event.hint].map((note) => note && h("p", {}, sentence(capitalised(note))));
-  return [tone, shape, h("div", { class: "verdict" }, h("p", {}, strong(nameOf(event.status)), " ", sentence(event.reason)), ...notes)];
+  return [
+    tone,
+    shape,
+    h("div", { class: "verdict" }, h("p", {}, strong(nameOf(event.status)), " ", sentence(event.reason)), ...notes),
+  ];
 }
 
 /**
@@ -170,8 +235,9 @@ function verdict(event) {
  * @param {() => Child[]} inside
  */
 function folded(entry, line, inside) {
-  const details = h("details", { open: entry.open }, h("summary", {}, ...line));
-  const build = () => details.open && details.childElementCount === 1 && details.append(h("div", { class: "inside" }, ...inside()));
+  const details = h("details", { open: entry.open }, h("summary", {}, ...spaced(line)));
+  const build = () =>
+    details.open && details.childElementCount === 1 && details.append(h("div", { class: "inside" }, ...inside()));
   details.addEventListener("toggle", () => {
     entry.open = details.open;
     build();
@@ -179,6 +245,9 @@ function folded(entry, line, inside) {
   build();
   return details;
 }
+
+/** @param {Child[]} parts */
+const spaced = (parts) => parts.flatMap((part) => (part ? [part, " "] : []));
 
 /** @param {string} text */
 function headline(text) {

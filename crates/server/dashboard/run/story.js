@@ -30,7 +30,11 @@ export class Story {
 
   /** @type {Map<string, Entry>} Calls and checks that have not ended. */
   #open = new Map();
+  /** @type {Api.EventOf<"tool_call"> | undefined} The latest. Diffs and decisions do not name their call. */
+  #call;
   #started = false;
+  /** A row already tells what the run waits for. */
+  #parked = false;
 
   /** @param {Api.Event} event */
   add(event) {
@@ -48,7 +52,7 @@ export class Story {
         this.#abandonOpen();
         this.milestones++;
         if (!this.#started && event.task) this.entries.push({ event });
-        this.#started = true;
+        [this.#started, this.#parked] = [true, false];
         return;
       case "provider_selected":
         return this.#select(event);
@@ -57,6 +61,7 @@ export class Story {
         if (event.text.trim()) this.entries.push({ event });
         return;
       case "tool_call":
+        this.#call = event;
         return this.#begin(`call ${event.id}`, event);
       case "tool_result":
         this.drafts.delete(event.id);
@@ -65,10 +70,11 @@ export class Story {
         return this.#begin(`check ${event.command}`, event);
       case "check_finished":
         if (event.name === "test" || event.name === "lint") this.checks.set(event.command, event);
-        if (!this.#open.has(`check ${event.command}`)) this.#begin(`check ${event.command}`, { ...event, type: "check_started" });
+        if (!this.#open.has(`check ${event.command}`))
+          this.#begin(`check ${event.command}`, { ...event, type: "check_started" });
         return this.#end(`check ${event.command}`, { check: event });
       case "diff":
-        for (const { event: call } of this.#open.values()) if (call.type === "tool_call") this.drafts.delete(call.id);
+        this.drafts.delete(this.#call?.id ?? "");
         this.files.add(event.path);
         break;
       case "turn_ended":
@@ -78,14 +84,22 @@ export class Story {
         if (event.kind === "task") return;
         break;
       case "decision":
-        if (event.decision !== "deny") return;
+        if (event.decision !== "deny" || this.#hold(event)) return;
+        break;
+      case "parked":
+        this.#parked = true;
+        if (this.#hold(event)) return;
         break;
       case "context":
         if (event.files.length === 0) return;
         break;
+      case "answered":
+        if (event.status === "waiting" && this.#parked) return;
+        break;
       case "result":
         this.#abandonOpen();
         this.milestones++;
+        if (event.status === "waiting" && this.#parked) return;
         if (this.entries.at(-1)?.event.type === "answered") return this.#restate(event);
         break;
       case "notice":
@@ -93,10 +107,8 @@ export class Story {
         this.dropDrafts();
         break;
       case "user_message":
-      case "parked":
       case "background":
       case "baseline":
-      case "answered":
         break;
       default:
         return;
@@ -132,6 +144,16 @@ export class Story {
     if (from !== event.provider) this.providers.push(event.provider);
     this.model = event.model;
     this.entries.push({ event, from: from === event.provider ? undefined : from });
+  }
+
+  /**
+   * Notes on the call under way that it was stopped, if there is no doubt which call that is.
+   * @param {NonNullable<Entry["held"]>} held
+   */
+  #hold(held) {
+    const calls = [...this.#open.values()].filter(({ event }) => event.type === "tool_call");
+    if (calls.length === 1) this.changed.add(Object.assign(calls[0], { held }));
+    return calls.length === 1;
   }
 
   /**

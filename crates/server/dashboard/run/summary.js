@@ -56,5 +56,10 @@ const section = (title, items) => h("section", {}, h("h2", {}, title), h("ul", {
 /** @param {Api.Check} check */
 function checkItem({ command, outcome }) {
   const [tone, shape] = lookOf(outcome);
-  return h("li", {}, h("span", { class: tone, role: "img", "aria-label": nameOf(outcome) }, icon(shape)), h("code", {}, revealed(command)));
+  return h(
+    "li",
+    {},
+    h("span", { class: tone, role: "img", "aria-label": nameOf(outcome) }, icon(shape)),
+    h("code", {}, revealed(command)),
+  );
 }
