@@ -146,6 +146,8 @@ interface Entry {
   abandoned?: boolean;
   /** Why the call was not carried out. */
   held?: Api.EventOf<"parked" | "decision">;
+  /** The answer to the question that the run waited for. */
+  approved?: boolean;
   /** The provider that had the task before this one. */
   from?: string;
   /** The reader has unfolded it. */

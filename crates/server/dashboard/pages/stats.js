@@ -117,7 +117,7 @@ function report(rows, dates) {
     { class: "figures" },
     figure("Runs", whole(all.runs), "that came to an end"),
     figure("Verified", percent(all.verified, all.runs), count(all.verified, "run")),
-    figure("Cost", cost(all), all.unpriced ? `${count(all.unpriced, "run")} without a price` : "every run has a price"),
+    figure("Cost", cost(all), all.unpriced ? `${count(all.unpriced, "run")} without a price` : "all prices are known"),
     figure("Per verified run", cost(all, all.verified), "of the whole cost"),
   );
   return [figures, h("div", { class: "charts" }, costs, rates), providerTable(providers)];

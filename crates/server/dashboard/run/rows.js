@@ -111,12 +111,12 @@ function describe(entry) {
           output(event.files.join("\n")),
         ]),
       ];
-    case "turn_started":
-      return [
-        "wary",
-        "again",
-        folded(entry, [strong(TURN_NAMES[event.kind] ?? event.kind)], () => [output(event.prompt)]),
-      ];
+    case "turn_started": {
+      const answered = entry.approved !== undefined;
+      const name = answered ? (entry.approved ? "Approved" : "Denied") : (TURN_NAMES[event.kind] ?? event.kind);
+      const details = folded(entry, [strong(name)], () => [output(event.prompt)]);
+      return answered ? ["", "person", details] : ["wary", "again", details];
+    }
     case "tool_call":
       return toolCall(entry, event);
     case "diff":

@@ -20,9 +20,11 @@ export class Story {
   providers = [];
   /** @type {string | null} */
   model = null;
+  /** @type {string | null} */
+  branch = null;
   /** @type {Set<string>} */
   files = new Set();
-  /** @type {Map<string, Api.Check>} The latest of each command. */
+  /** @type {Map<string, Api.Check>} The latest of each command, since the last edit. */
   checks = new Map();
   tokens = 0;
   /** @type {number | null} */
@@ -33,6 +35,7 @@ export class Story {
   /** @type {Api.EventOf<"tool_call"> | undefined} The latest. Diffs and decisions do not name their call. */
   #call;
   #started = false;
+  #hadTurn = false;
   /** A row already tells what the run waits for. */
   #parked = false;
 
@@ -52,7 +55,7 @@ export class Story {
         this.#abandonOpen();
         this.milestones++;
         if (!this.#started && event.task) this.entries.push({ event });
-        [this.#started, this.#parked] = [true, false];
+        this.#started = true;
         return;
       case "provider_selected":
         return this.#select(event);
@@ -76,13 +79,12 @@ export class Story {
       case "diff":
         this.drafts.delete(this.#call?.id ?? "");
         this.files.add(event.path);
+        this.checks.clear();
         break;
       case "turn_ended":
         return this.dropDrafts();
       case "turn_started":
-        this.dropDrafts();
-        if (event.kind === "task") return;
-        break;
+        return this.#startTurn(event);
       case "decision":
         if (event.decision !== "deny" || this.#hold(event)) return;
         break;
@@ -91,7 +93,7 @@ export class Story {
         if (this.#hold(event)) return;
         break;
       case "context":
-        if (event.files.length === 0) return;
+        if (event.files.length === 0 || this.#hadTurn) return;
         break;
       case "answered":
         if (event.status === "waiting" && this.#parked) return;
@@ -99,6 +101,7 @@ export class Story {
       case "result":
         this.#abandonOpen();
         this.milestones++;
+        this.branch = event.branch;
         if (event.status === "waiting" && this.#parked) return;
         if (this.entries.at(-1)?.event.type === "answered") return this.#restate(event);
         break;
@@ -135,6 +138,16 @@ export class Story {
       draft.count++;
       if (draft.lines.push(line) > DRAFT_LINES) draft.lines.shift();
     }
+  }
+
+  /** @param {Api.EventOf<"turn_started">} event */
+  #startTurn(event) {
+    // The journal has a question's answer only in what the agent is told next.
+    const answer = this.#parked ? /^The user (approved|refused) /m.exec(event.prompt)?.[1] : undefined;
+    if (answer) this.entries.push({ event, approved: answer === "approved" });
+    else if (event.kind !== "task") this.entries.push({ event });
+    [this.#hadTurn, this.#parked] = [true, false];
+    this.dropDrafts();
   }
 
   /** @param {Api.EventOf<"provider_selected">} event */

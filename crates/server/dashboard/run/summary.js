@@ -18,6 +18,7 @@ export function summary(run, story) {
   const tokens = ended ? run.usage.input_tokens + run.usage.output_tokens : story.tokens;
   const checks = ended ? run.checks : [...story.checks.values()];
   const files = ended ? run.files : [...story.files];
+  const branch = ended ? run.branch : story.branch;
   return [
     facts([
       ["Repository", h("span", { title: run.repo }, lastPart(run.repo))],
@@ -36,7 +37,7 @@ export function summary(run, story) {
       ]),
     facts([
       ["Run", h("code", { title: run.address }, run.id)],
-      ["Branch", run.branch && h("code", { title: run.worktree }, run.branch)],
+      ["Branch", branch && h("code", { title: run.worktree }, branch)],
       ["Commit", run.commit && h("code", { title: run.commit }, run.commit.slice(0, 10))],
     ]),
   ];
