@@ -76,3 +76,8 @@ limits: {time: 1h, turns: 200, usd: 10}
 
 index:
   # model: sentence-transformers/all-MiniLM-L6-v2      # search by meaning too
+
+# For `shiftboss serve`.
+serve:
+  roots: []                               # folders of repositories, besides the one that it is started in
+  # webhook: https://ci.example.com/hook  # gets each question and result

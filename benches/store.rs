@@ -67,7 +67,7 @@ fn fill(dirs: &Dirs) {
     for number in 0..RUNS {
         let (store, origin) = (Store::open(dirs).unwrap(), PathBuf::from(format!("/projects/{}", number % 200)));
         let place = store.hold(&shiftboss_store::new_id()).unwrap();
-        let journal = store.start(place, [&origin, &origin], "Fix the pager", &Nothing).unwrap();
+        let journal = store.start(place, [&origin, &origin], ("Fix the pager", None), &Nothing).unwrap();
         (0..EVENTS_A_RUN).for_each(|_| journal.append(&Event::notice("words ".repeat(100))));
         journal.append(&Event::Result(RunResult { answer: "Done. ".repeat(100), ..RunResult::default() }.into()));
         journal.close().unwrap();

@@ -135,6 +135,8 @@ pub enum Command {
     Mcp,
     /// Be an editor's agent, over the Agent Client Protocol on stdin and stdout
     Acp(RunArgs),
+    /// Serve the HTTP API and the dashboard
+    Serve(ServeArgs),
     /// Ask the policy
     #[command(subcommand)]
     Policy(PolicyCommand),
@@ -213,8 +215,24 @@ pub struct Terms {
 }
 
 #[derive(Args)]
+pub struct ServeArgs {
+    /// Beyond loopback it needs `serve.tls_cert` or `serve.allow_http`
+    #[arg(long, value_name = "ADDRESS", default_value = "127.0.0.1:7878", value_parser = crate::commands::parse_address)]
+    pub listen: std::net::SocketAddr,
+    /// Also work on the repositories under DIR; may be repeated
+    #[arg(long, value_name = "DIR")]
+    pub root: Vec<PathBuf>,
+    /// How many turns to work on at once [default: one for each 200 MB of memory]
+    #[arg(short, long, value_name = "N")]
+    pub jobs: Option<std::num::NonZeroU32>,
+    /// Print the OpenAPI document instead
+    #[arg(long)]
+    pub openapi: bool,
+}
+
+#[derive(Args)]
 pub struct RunName {
-    /// An id, a prefix of one, or `last`
+    /// An id, a prefix of one, an address, or `last`
     #[arg(default_value = "last")]
     pub run: String,
 }

@@ -1,4 +1,4 @@
-//! `-v`: logs on stderr, from our own crates only and with secrets scrubbed.
+//! Warnings, and with `-v` a log, on stderr, from our own crates only and with secrets scrubbed.
 
 use std::io::{self, Write};
 
@@ -17,7 +17,7 @@ pub fn start(verbosity: u8, scrubber: &Scrubber) {
         if caught { tracing::debug!(%panic) } else { usual(panic) }
     }));
     let level = match verbosity {
-        0 => return,
+        0 => Level::WARN,
         1 => Level::DEBUG,
         _ => Level::TRACE,
     };

@@ -11,9 +11,6 @@ pub fn provider(settings: &ProviderSettings) -> Result<Box<dyn Provider>, Provid
         ProviderType::Codex => Box::new(shiftboss_codex::Codex(settings)),
         ProviderType::Gemini | ProviderType::Opencode | ProviderType::Acp => Box::new(shiftboss_acp::Acp(settings)),
         ProviderType::Command => Box::new(shiftboss_command::Command(settings)),
-        ProviderType::Remote => {
-            let cause = "this version of shiftboss has no `remote` adapter".into();
-            return Err(ProviderError::NotInstalled { cause, fix: "use a provider of another type".into() });
-        }
+        ProviderType::Remote => Box::new(shiftboss_remote::Remote(settings)),
     })
 }

@@ -4,8 +4,10 @@ use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 
 use shiftboss_config::Loader;
+use shiftboss_core::text::tidied;
 use shiftboss_core::{Dirs, Scrubber};
 use shiftboss_engine::{Engine, Record, workspace_of};
+use shiftboss_server::Engines;
 
 use crate::cli::Options;
 use crate::failure::Failure;
@@ -68,6 +70,23 @@ impl Surroundings {
         }
     }
 
+    /// For a run to remember.
+    pub fn config_name(&self) -> Option<String> {
+        self.config_file.as_ref().map(|path| path.to_string_lossy().into_owned())
+    }
+
+    /// For any other folder, under the same configuration file.
+    pub fn engines(&self) -> Engines {
+        let here = self.clone();
+        Box::new(move |folder| {
+            let moved = || {
+                let workspace = workspace_of(folder, &here.dirs.home)?;
+                Self { directory: folder.canonicalize()?, workspace, ..here.clone() }.engine()
+            };
+            moved().map_err(|failure| here.scrubber.scrub(&failure.to_string()).into_owned())
+        })
+    }
+
     pub fn engine(&self) -> Result<Engine, Failure> {
         Ok(Engine {
             dirs: self.dirs.clone(),
@@ -99,7 +118,7 @@ pub fn text_argument(given: &str, what: &str) -> Result<String, Failure> {
     }
     let text = String::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
     let text = text.ok_or_else(|| Failure::new(format!("the {what} is not UTF-8 text"), "save it as UTF-8"))?;
-    match text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim() {
+    match tidied(&text).as_str() {
         "" => Err(Failure::new(format!("the {what} is empty"), "give it as an argument, or on stdin")),
         text => Ok(text.to_owned()),
     }

@@ -14,6 +14,7 @@ mod parking;
 mod results;
 mod routing;
 mod secrets;
+mod service;
 mod strangers;
 mod support;
 mod undo;
@@ -30,6 +31,8 @@ mod chat;
 mod cheating;
 #[cfg(feature = "full-suite")]
 mod copilot_accounts;
+#[cfg(feature = "full-suite")]
+mod dashboard;
 #[cfg(feature = "full-suite")]
 mod editors;
 #[cfg(feature = "full-suite")]

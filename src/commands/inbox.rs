@@ -33,15 +33,16 @@ pub fn inbox(here: &Surroundings) -> Outcome {
 
 pub fn decide(here: &Surroundings, id: &str, approves: bool, message: Option<String>) -> Outcome {
     let message = message.map(|text| text_argument(&text, "message")).transpose()?.unwrap_or_default();
-    let approval = Store::open(&here.dirs)?.decide(id, approves, &message)?;
+    let store = Store::open(&here.dirs)?;
+    let approval = store.decide(id, approves, &message)?;
+    let next = match store.find(&approval.run, &here.workspace)?.has_queue {
+        true => "The server goes on with it".into(),
+        false => format!("`shiftboss continue {}` goes on", approval.run),
+    };
     if here.json {
         style::print_json(&approval);
     } else {
-        style::print(format!(
-            "{}. `shiftboss continue {}` goes on.\n",
-            if approves { "Approved" } else { "Denied" },
-            approval.run
-        ));
+        style::print(format!("{}. {next}.\n", if approves { "Approved" } else { "Denied" }));
     }
     Ok(0)
 }

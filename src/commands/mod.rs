@@ -10,12 +10,14 @@ mod init;
 mod lookup;
 mod results;
 mod run;
+mod serve;
 mod settings;
 mod work;
 
 use std::io::{self, IsTerminal};
 
 use clap::CommandFactory;
+pub use serve::parse_address;
 use shiftboss_core::Scrubber;
 
 use crate::cli::{Cli, Command, ConfigCommand, PolicyCommand, RunArgs};
@@ -47,7 +49,8 @@ pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Out
         Command::Undo(run) => work::undo(&here()?, &run.run),
         Command::Gc { older_than, dry_run } => work::gc(&here()?, older_than, dry_run),
         Command::Lookup(lookup) => lookup::look_up(&here()?, lookup),
-        Command::Acp(how) => run::acp(&options, scrubber, how).await,
+        Command::Acp(how) => run::acp(&here()?, how).await,
+        Command::Serve(how) => serve::serve(&here()?, how).await,
         Command::Mcp => lookup::mcp(&here()?).await,
         Command::Policy(PolicyCommand::Check { command }) => settings::policy_check(&here()?, &command),
         Command::Exec { argv, timeout } => exec::exec(&here()?, argv, timeout).await,

@@ -96,7 +96,7 @@ pub fn stats(here: &Surroundings) -> Outcome {
 /// The result object, with what only the store knows.
 fn described(run: &Run) -> Value {
     let mut object = run.result.as_ref().map_or_else(|| json!({"run": run.id}), |result| json!(result));
-    object["status"] = summary::status_name(run).into();
+    object["status"] = json!(run.phase);
     object["task"] = run.title.as_str().into();
     object["workspace"] = run.origin.to_string_lossy().into();
     object["started_at"] = run.started_at.to_string().into();

@@ -1,16 +1,15 @@
 //! `run`, `continue` and `acp`, and what `chat` shares with them.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use shiftboss_core::{CancellationToken, Event, Scrubber};
+use shiftboss_core::{CancellationToken, Event};
 use shiftboss_engine::{Audience, Engine, Sequel, Task};
 use shiftboss_tools::{Approver, lock};
 
 use super::Outcome;
 use crate::approver::Terminal;
-use crate::cli::{Options, RunArgs, Terms};
+use crate::cli::{RunArgs, Terms};
 use crate::failure::Failure;
 use crate::render::screen::Screen;
 use crate::render::style;
@@ -37,24 +36,18 @@ pub fn prepare(here: &Surroundings, how: RunArgs) -> Result<(Engine, Task), Fail
 }
 
 /// An editor names the folder of each session.
-pub async fn acp(options: &Options, scrubber: &Scrubber, how: RunArgs) -> Outcome {
-    let (task, ending) = (terms_of(&Surroundings::find(options, scrubber)?, how)?, CancellationToken::new());
-    let (_listening, options, scrubber) = (signals::cancel_on_any(&ending)?, options.clone(), scrubber.clone());
-    let engines = move |folder: &Path| {
-        let there = Surroundings::find(&Options { directory: Some(folder.into()), ..options.clone() }, &scrubber);
-        there.and_then(|there| there.engine()).map_err(|failure| scrubber.scrub(&failure.to_string()).into_owned())
-    };
-    let served = shiftboss_server::acp::serve(Box::new(engines), task, ending).await;
+pub async fn acp(here: &Surroundings, how: RunArgs) -> Outcome {
+    let (task, ending) = (terms_of(here, how)?, CancellationToken::new());
+    let _listening = signals::cancel_on_any(&ending)?;
+    let served = shiftboss_server::acp::serve(here.engines(), task, ending).await;
     served.map(|()| 0).map_err(|cause| Failure::new(cause, "this command is for an editor to start"))
 }
 
 fn terms_of(here: &Surroundings, how: RunArgs) -> Result<Task, Failure> {
     let RunArgs { terms, label: labels, read_only, plan, worktree } = how;
     let Sequel { providers, model, verify, tests_may_change, commit, .. } = sequel(terms)?;
-    let config_file = here.config_file.as_ref().map(|path| path.to_string_lossy().into_owned());
+    let (config_file, rest) = (here.config_name(), Task::default());
     Ok(Task {
-        text: String::new(),
-        id: None,
         providers,
         model,
         labels,
@@ -65,6 +58,7 @@ fn terms_of(here: &Surroundings, how: RunArgs) -> Result<Task, Failure> {
         worktree,
         commit,
         config_file,
+        ..rest
     })
 }
 
@@ -76,12 +70,12 @@ fn sequel(Terms { provider: providers, model, verify, tests_may_change, commit }
         ));
     }
     Ok(Sequel {
-        message: None,
         providers,
         model: model.filter(|model| !model.is_empty()),
         verify,
         tests_may_change,
         commit,
+        ..Sequel::default()
     })
 }
 

@@ -43,8 +43,12 @@ pub fn explanation(run: &Run, events: &[Event], standing: &Standing) -> String {
     fields.add("task", &run.title);
     course(&mut fields, events);
     let Some(result) = &run.result else {
-        fields.painted("status", &paint(NOTE, summary::status_name(run)));
-        let next = if run.running { format!("show {} --events", run.id) } else { format!("continue {}", run.id) };
+        fields.painted("status", &paint(NOTE, run.phase.to_string()));
+        let next = if run.running || run.has_queue {
+            format!("show {} --events", run.id)
+        } else {
+            format!("continue {}", run.id)
+        };
         return fields.0 + &indented(FAINT, &format!("next: shiftboss {next}"), "");
     };
     outcome_of(&mut fields, result, standing);

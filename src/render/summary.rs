@@ -1,7 +1,7 @@
 //! A run in a few lines.
 
 use shiftboss_core::text::{count, headline, listed};
-use shiftboss_core::{RunResult, Status, Usage};
+use shiftboss_core::{Phase, RunResult, Status, Usage};
 use shiftboss_store::Run;
 
 use super::style::{self, FAINT, NOTE, indented, paint};
@@ -67,23 +67,16 @@ pub fn spending(result: &RunResult) -> String {
     format!("{}, {}", cost(result.usage, result.cost_usd), style::duration(result.duration_ms))
 }
 
-/// A run that has no result is running, or was killed.
-pub fn status_name(run: &Run) -> String {
-    run.result
-        .as_ref()
-        .map_or_else(|| if run.running { "running" } else { "interrupted" }.into(), |result| result.status.to_string())
-}
-
 pub fn started(run: &Run) -> String {
     run.started_at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string()
 }
 
 pub fn row(run: &Run) -> String {
     let status = paint(
-        run.result.as_ref().map_or(NOTE, |result| style::of_status(result.status)),
-        format!("{:12}", status_name(run)),
+        if let Phase::Ended(status) = run.phase { style::of_status(status) } else { NOTE },
+        format!("{:12}", run.phase),
     );
-    let provider = run.result.as_ref().and_then(|result| result.provider.as_deref()).unwrap_or("-");
+    let provider = run.result.as_ref().map_or(&run.provider, |result| &result.provider).as_deref().unwrap_or("-");
     let project = run.origin.file_name().unwrap_or_default().to_string_lossy();
     let rest = format!("{provider:10} {:16} {}", headline(&project, 15), headline(&run.title, 50));
     format!("{}  {}  {status} {}\n", run.id, paint(FAINT, started(run)), style::plain(&rest))

@@ -5,6 +5,7 @@ mod processes;
 #[cfg(feature = "full-suite")]
 pub mod proxy;
 mod rig;
+pub mod server;
 #[cfg(feature = "full-suite")]
 pub mod shop;
 #[cfg(feature = "full-suite")]

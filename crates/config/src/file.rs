@@ -43,6 +43,8 @@ pub struct File {
     pub index: Option<IndexEntry>,
     /// How worktrees are prepared.
     pub workspace: Option<WorkspaceEntry>,
+    /// The server that `shiftboss serve` starts.
+    pub serve: Option<ServeEntry>,
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -76,6 +78,10 @@ pub struct ProviderEntry {
     pub effort: Optional<String>,
     /// Native only: false asks the model for SEARCH/REPLACE blocks instead of tool calls. Default: true.
     pub tool_calling: Optional<bool>,
+    /// Remote only: the provider that the server is to use. Default: its routes decide.
+    pub provider: Optional<String>,
+    /// Remote only: for how long a lost connection is tried again. Default: 1m.
+    pub reconnect: Optional<Duration>,
     /// Dollars for a million tokens, instead of the list price.
     pub price: Option<PriceEntry>,
     /// How many runs may use this provider at once, across processes. Default: no limit.
@@ -235,4 +241,25 @@ pub struct IndexEntry {
     pub base_url: Optional<Url>,
     /// The name of the variable that holds that server's key.
     pub api_key_env: Optional<Variable>,
+}
+
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServeEntry {
+    /// Folders whose repositories it may work on, besides the one that it is started in.
+    pub roots: List<String>,
+    /// Host names that it answers to, besides localhost.
+    pub hosts: List<String>,
+    /// How many turns it works on at once. Default: one for each 200 MB of memory.
+    pub workers: Optional<NonZeroU32>,
+    /// A PEM file with its certificate chain, to serve HTTPS.
+    pub tls_cert: Optional<String>,
+    /// A PEM file with that certificate's private key.
+    pub tls_key: Optional<String>,
+    /// Serve plain HTTP beyond loopback, behind a proxy or in a private network. Default: false.
+    pub allow_http: Optional<bool>,
+    /// Where to POST each question and result.
+    pub webhook: Optional<Url>,
+    /// The name of the variable that holds the secret with which those are signed.
+    pub webhook_key_env: Optional<Variable>,
 }

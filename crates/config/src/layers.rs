@@ -10,7 +10,7 @@ use crate::file::{File, IndexEntry, LimitsEntry, PolicyEntry, ProviderEntry, San
 use crate::route::Route;
 use crate::source::Source;
 use crate::values::{List, ListOr, Optional, Variable};
-use crate::{Config, ConfigError, mcp, providers, saved_rules};
+use crate::{Config, ConfigError, mcp, providers, saved_rules, serve};
 
 const PROJECT_FILE: &str = ".shiftboss/config.yaml";
 
@@ -132,6 +132,9 @@ impl Loader<'_> {
         if let Some(index) = &file.index {
             self.apply_index(config, index, base)?;
         }
+        if let Some(entry) = &file.serve {
+            serve::apply(&mut config.serve, entry, (base, &self.dirs.home))?;
+        }
         if let Some(workspace) = &file.workspace {
             config.workspace.include.extend(workspace.include.get()?);
             workspace.setup.assign(&mut config.workspace.setup)?;
@@ -245,6 +248,7 @@ fn undo_loosening(config: &mut Config, before: Config, file: &File) {
         ("policy.unattended", wanted.policy.unattended != config.policy.unattended),
         ("sandbox", wanted.sandbox != config.sandbox),
         ("index", wanted.index != config.index),
+        ("serve", wanted.serve != config.serve),
         ("limits", wanted.limits != config.limits),
         ("workspace.include", wanted.workspace.include != config.workspace.include),
     ];

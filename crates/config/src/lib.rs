@@ -10,6 +10,7 @@ mod mcp;
 mod providers;
 mod route;
 mod saved_rules;
+mod serve;
 mod settings;
 mod source;
 mod values;
@@ -19,6 +20,7 @@ pub use layers::Loader;
 pub use mcp::{McpProgram, McpServer, McpTransport};
 pub use route::{Choice, RouteRequest};
 pub use saved_rules::save_rules;
+pub use serve::ServeSettings;
 pub use settings::{
     Config, IndexSettings, Limits, OnQuota, PolicySettings, Price, Provider, Unattended, VerifySettings,
     WorkspaceSettings,

@@ -85,6 +85,8 @@ pub fn apply(
     entry.model.assign(&mut settings.model)?;
     entry.base_url.assign(&mut settings.base_url)?;
     entry.max_output_tokens.assign(&mut settings.max_output_tokens)?;
+    entry.provider.assign(&mut settings.provider)?;
+    entry.reconnect.assign(&mut settings.reconnect)?;
     entry.tool_calling.assign(&mut settings.tool_calling)?;
     settings.effort = entry.effort.get()?.map(|word| word.to_lowercase()).or(settings.effort.take());
     if let Some(Variable(variable)) = entry.api_key_env.get()? {
@@ -101,6 +103,12 @@ pub fn apply(
     if settings.binary.is_none() && matches!(settings.kind, ProviderType::Acp | ProviderType::Command) {
         let cause = format!("the provider `{}` names no program", settings.name);
         return Err(ConfigError::at(key.line, cause).with_hint("add `binary:`, and its arguments as `args:`"));
+    }
+    if settings.base_url.is_none() && settings.kind == ProviderType::Remote {
+        let cause = format!("the provider `{}` names no server", settings.name);
+        return Err(
+            ConfigError::at(key.line, cause).with_hint("add `base_url:`, with the address of `shiftboss serve`")
+        );
     }
     providers.push(provider);
     Ok(())

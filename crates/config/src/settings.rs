@@ -7,8 +7,8 @@ use std::time::Duration;
 use shiftboss_core::{BackgroundSettings, ProviderSettings, SandboxSettings};
 use url::Url;
 
-use crate::McpServer;
 use crate::route::Route;
+use crate::{McpServer, ServeSettings};
 
 #[derive(Debug, Clone, Default)]
 pub struct Config {
@@ -22,6 +22,7 @@ pub struct Config {
     pub limits: Limits,
     pub index: IndexSettings,
     pub workspace: WorkspaceSettings,
+    pub serve: ServeSettings,
     /// The files that were read, the user's first.
     pub files: Vec<PathBuf>,
     /// Keys of an untrusted project file that would have loosened something.

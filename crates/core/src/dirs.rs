@@ -31,6 +31,11 @@ impl Dirs {
         })
     }
 
+    /// Holds a folder for each tree that another machine has sent.
+    pub fn guests(&self) -> PathBuf {
+        self.state.join("guests")
+    }
+
     /// Creates `path` and its missing parents, for this user's eyes only.
     pub fn create_private(path: &Path) -> io::Result<()> {
         DirBuilder::new()

@@ -1,6 +1,8 @@
 use jiff::Timestamp;
 use url::Url;
 
+use crate::Address;
+
 /// An error that can say how to fix it. The binary prints the fix after the cause.
 pub trait Hinted: std::error::Error {
     fn hint(&self) -> Option<String>;
@@ -26,6 +28,10 @@ pub enum ProviderError {
     /// An outage that outlasted the provider's own retries.
     #[error("{0}")]
     Transient(String),
+    /// Another machine has a run for the task and may be at work on it, so no other provider is to be tried. Trying
+    /// this one again finds the same run and turn.
+    #[error("{cause}; the run is {address}, in {worktree}")]
+    Unconfirmed { cause: String, address: Address, worktree: String },
     /// The provider broke, or refused the request itself. Trying again would not help.
     #[error("{0}")]
     Protocol(String),
@@ -67,6 +73,7 @@ impl Hinted for ProviderError {
                 Some(format!("try again after {time:.0}, or sooner after `shiftboss doctor --end-cool-downs`"))
             }
             Self::Quota { .. } | Self::Transient(_) => Some("try again later, or use another provider".into()),
+            Self::Unconfirmed { .. } => Some("`shiftboss continue` finds it again, and nothing is done twice".into()),
             Self::Protocol(_) => None,
         }
     }

@@ -2,17 +2,19 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use utoipa::ToSchema;
 
 use crate::{Action, CheckOutcome, CheckReport, Decision, Level, RunResult, Status, Usage};
 
 /// What happened in a run. The terminal, `--json` and the journal all carry these.
 ///
 /// Journals hold them as JSON, so a field may be added (with a default) but never renamed or removed.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Event {
     RunStarted {
         run: String,
+        #[schema(value_type = String)]
         workspace: PathBuf,
         task: String,
         sandbox: String,
@@ -142,7 +144,7 @@ impl Event {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TurnKind {
     Plan,
@@ -152,7 +154,7 @@ pub enum TurnKind {
     Review,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BackgroundState {
     Waiting,

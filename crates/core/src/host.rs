@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use async_trait::async_trait;
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::{Action, Event, HostPattern, ProviderError, Secret, ToolCall, ToolOutput, ToolSpec, Usage};
+use crate::{Action, Courier, Event, HostPattern, ProviderError, Secret, ToolCall, ToolOutput, ToolSpec, Usage};
 
 /// All that a provider can do to the world.
 #[async_trait]
@@ -27,6 +27,8 @@ pub trait Host: Vault {
 
     /// Starts a vendor's program in the agent sandbox. It ends when the returned process is dropped.
     async fn spawn(&self, launch: Launch) -> Result<AgentProcess, ProviderError>;
+
+    fn courier(&self) -> &dyn Courier;
 }
 
 /// Reads credentials for providers. Whatever it hands out is scrubbed from output, journals and model requests.

@@ -5,6 +5,8 @@
 //! provider can have rules of its own.
 
 mod action;
+mod address;
+mod courier;
 mod dirs;
 mod embedder;
 mod error;
@@ -13,6 +15,7 @@ mod host;
 mod host_pattern;
 mod outcome;
 mod past;
+mod phase;
 mod provider;
 mod scrub;
 mod secret;
@@ -21,6 +24,8 @@ pub mod text;
 mod tool;
 
 pub use action::{Action, Decision};
+pub use address::Address;
+pub use courier::{Courier, Memo, Parcel, Relayed};
 pub use dirs::Dirs;
 pub use embedder::Embedder;
 pub use error::{Hinted, ProviderError};
@@ -29,6 +34,7 @@ pub use host::{AgentExit, AgentProcess, Callback, Host, Launch, Lookup, ProcessH
 pub use host_pattern::HostPattern;
 pub use outcome::{CheckOutcome, CheckReport, RunResult, Status, TestChanges, Usage};
 pub use past::Past;
+pub use phase::Phase;
 pub use provider::{Billing, Level, Probe, Prompt, Provider, Session, SessionSpec, TurnEnd};
 pub use scrub::{ScrubbedStream, Scrubber};
 pub use secret::{Secret, is_secret_file, is_secret_name};

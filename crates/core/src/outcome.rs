@@ -1,10 +1,13 @@
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use crate::Level;
+use crate::{Address, Level};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, strum::Display, strum::VariantNames,
+)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Status {
@@ -43,10 +46,14 @@ impl Status {
 }
 
 /// How a run ended.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct RunResult {
     pub run: String,
+    /// Where the agent worked. `None` if no provider was engaged.
+    pub address: Option<Address>,
+    /// The API's turn that this is the result of.
+    pub turn: Option<String>,
     pub status: Status,
     pub reason: String,
     /// What the user can do about it.
@@ -82,7 +89,7 @@ pub struct RunResult {
     pub duration_ms: u64,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct CheckReport {
     /// `test` or `lint`; in an event also `rerun`, `original` or `control`.
     pub name: String,
@@ -97,7 +104,7 @@ pub struct CheckReport {
 }
 
 /// A check's tests by name, or a linter's findings, against what the check gave before the run.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct TestChanges {
     pub fixed: Vec<String>,
@@ -123,7 +130,7 @@ impl TestChanges {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum CheckOutcome {
     Passed,
@@ -132,7 +139,7 @@ pub enum CheckOutcome {
     CannotStart,
 }
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
     /// Answered model requests, which is what `limits.turns` counts.
     pub requests: u32,

@@ -43,6 +43,8 @@ pub trait Session: Send {
 pub struct SessionSpec {
     pub workspace: PathBuf,
     pub model: Option<String>,
+    /// Nothing may be changed.
+    pub read_only: bool,
     /// The system prompt, or what to add to the vendor's.
     pub instructions: String,
     /// The size of the task that the first prompt will carry.
@@ -101,6 +103,7 @@ pub enum TurnEnd {
     strum::Display,
     strum::EnumString,
     strum::VariantNames,
+    utoipa::ToSchema,
 )]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]

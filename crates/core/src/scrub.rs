@@ -13,12 +13,21 @@ const PLACEHOLDERS: &[&str] = &["placeholder", "not-needed", "lm-studio", "anyth
 pub struct Scrubber {
     /// Longest first, so that a secret which contains another is replaced whole.
     secrets: Arc<RwLock<Vec<String>>>,
+    parent: Option<Box<Self>>,
 }
 
 impl Scrubber {
     pub const MARK: &str = "[redacted]";
 
+    /// One that starts empty and tells this one what it learns. A word that is one project's password is plain text in
+    /// another, but the log is for all.
+    #[must_use]
+    pub fn child(&self) -> Self {
+        Self { secrets: Arc::default(), parent: Some(self.clone().into()) }
+    }
+
     pub fn add(&self, secret: &str) {
+        self.parent.iter().for_each(|parent| parent.add(secret));
         let mut secrets = self.secrets.write().unwrap_or_else(PoisonError::into_inner);
         if secret.len() >= SHORTEST_SECRET
             && !PLACEHOLDERS.contains(&secret)

@@ -28,6 +28,9 @@ pub struct ProviderSettings {
     pub hosts: Vec<HostPattern>,
     /// More paths for its program to read.
     pub read: Vec<PathBuf>,
+    /// For `remote`: the provider that the server is to use, and for how long a lost connection is tried again.
+    pub provider: Option<String>,
+    pub reconnect: Option<Duration>,
 }
 
 impl ProviderSettings {
@@ -47,6 +50,8 @@ impl ProviderSettings {
             env: Vec::new(),
             hosts: Vec::new(),
             read: Vec::new(),
+            provider: None,
+            reconnect: None,
         }
     }
 }

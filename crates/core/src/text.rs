@@ -34,6 +34,11 @@ pub fn headline(text: &str, limit: usize) -> String {
     line
 }
 
+/// Text as an editor may have saved it, without a byte order mark, CRLF or space around it.
+pub fn tidied(text: &str) -> String {
+    text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim().to_owned()
+}
+
 /// The candidate that `typed` most resembles.
 pub fn nearest<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let typed: String = typed.chars().take(200).flat_map(char::to_lowercase).collect();

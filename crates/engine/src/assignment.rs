@@ -28,6 +28,10 @@ pub struct Task {
     pub worktree: bool,
     /// Work that ends well is committed.
     pub commit: bool,
+    /// With nobody to ask, a question is parked, unless the configuration is stricter.
+    pub parks: bool,
+    /// It came from another machine, and is not passed on again.
+    pub is_guest: bool,
     /// The configuration file that was named for it, if any.
     pub config_file: Option<String>,
 }

@@ -9,9 +9,10 @@ use std::sync::atomic::Ordering;
 use serde_json::json;
 use shiftboss_config::{Choice, ConfigError, RouteRequest};
 use shiftboss_core::text::count;
-use shiftboss_core::{CancellationToken, Event, Hinted, Prompt, RunResult, Status, ToolCall, TurnKind, Usage};
+use shiftboss_core::{Address, CancellationToken, Event, Hinted, Prompt, RunResult, Status, ToolCall, TurnKind, Usage};
 use shiftboss_store::{Checkpoint, StoreError, Tree};
 
+use crate::courier::Errands;
 use crate::opening::Opened;
 use crate::run::{Progress, Request, Run};
 use crate::scrutiny::Scrutiny;
@@ -29,6 +30,8 @@ pub struct Conversation {
     choice: Choice,
     model: Option<String>,
     pub(crate) progress: Progress,
+    /// The API's turn that is being served.
+    pub(crate) turn: Option<String>,
     /// How the last message ended.
     last: Option<Verdict>,
     /// The workspace before and after each message that changed it.
@@ -79,7 +82,18 @@ impl Engine {
 impl Conversation {
     pub(crate) fn new(Opened { run, obstacle, upkeep }: Opened, choice: Choice) -> Self {
         let (progress, last, steps, verdicts) = Default::default();
-        Self { model: run.task.model.clone(), run, obstacle, upkeep, choice, progress, last, steps, verdicts }
+        Self {
+            model: run.task.model.clone(),
+            run,
+            obstacle,
+            upkeep,
+            choice,
+            progress,
+            turn: None,
+            last,
+            steps,
+            verdicts,
+        }
     }
 
     /// Goes on from an earlier `ending`, whose verdict stands for as long as the files stay as they were.
@@ -248,6 +262,10 @@ impl Conversation {
         let spending = run.budget.spending();
         let mut result = RunResult {
             run: run.id().to_owned(),
+            address: provider.as_ref().and_then(|name| {
+                Errands::of(&run.reporter.journal).address(name).or_else(|| Address::new(name, None, run.id()).ok())
+            }),
+            turn: self.turn,
             status,
             reason,
             hint,

@@ -67,13 +67,13 @@ impl Engine {
         for Provider { settings, .. } in &self.config.providers {
             let mut health =
                 ProviderHealth { name: settings.name.clone(), level: None, program: None, probe: None, problem: None };
+            let cool_down = store.as_ref().and_then(|store| store.cool_down(&account(settings, None)).ok()?);
             let examining = async {
                 let provider = (self.registry)(settings)?;
                 health.level = Some(provider.level());
                 health.program = provider.program(&self.workspace)?;
                 let probe = provider.probe(&self.workspace, &Credentials(self.scrubber.clone())).await?;
                 health.probe.insert(probe).obstacle.clone().map_or(Ok(()), Err)?;
-                let cool_down = store.as_ref().and_then(|store| store.cool_down(&account(settings, None)).ok()?);
                 cool_down.map(cooling).map_or(Ok(()), Err)
             };
             health.problem = examining.await.err();

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use shiftboss_config::Provider as Configured;
-use shiftboss_core::{Event, Level, Probe, Prompt, Provider, ProviderError, SessionSpec, TurnKind};
+use shiftboss_core::{Event, Level, Probe, Prompt, Provider, ProviderError, ProviderType, SessionSpec, TurnKind};
 
 use crate::host::ProviderHost;
 use crate::price::Prices;
@@ -34,6 +34,12 @@ impl Run {
                 fix: "lower the route's `level`, or name another provider".into(),
             }
             .into());
+        }
+        if self.task.is_guest && configured.settings.kind == ProviderType::Remote {
+            let cause = "a task from another machine is not passed on again, as it could go round for ever".into();
+            return Err(
+                ProviderError::NotInstalled { cause, fix: "give the server a provider of its own".into() }.into()
+            );
         }
         let probe = self
             .budget
@@ -106,10 +112,12 @@ impl Run {
         }
         let replay = Replay::of(self.reporter.journal.events()?.into_iter().map(|(_, event)| event));
         let brief = if progress.turns > 0 { self.brief(&replay, turn, window).await? } else { String::new() };
-        let history = replay.history_before_this_turn();
+        let (messages, history) = (replay.messages, replay.history_before_this_turn());
         let read_only = self.task.read_only || turn.kind == TurnKind::Plan;
         let host = Arc::new(ProviderHost {
             run: self.clone(),
+            name: provider.name().to_owned(),
+            messages,
             kind: configured.settings.kind,
             billing: probe.billing,
             prices,
@@ -121,10 +129,16 @@ impl Run {
             host.make_ready(true, true).await?;
             self.writes.fetch_add(1, Ordering::Relaxed);
         }
-        let instructions = prompts::instructions(&self.engine, &self.checks, self.task.read_only, provider.level());
+        // Another machine's shiftboss has its own instructions, and gathers its own context.
+        let is_far = configured.settings.kind == ProviderType::Remote;
+        let instructions = match is_far {
+            true => prompts::job(&self.checks, self.task.read_only),
+            false => prompts::instructions(&self.engine, &self.checks, self.task.read_only, provider.level()),
+        };
         let spec = SessionSpec {
             workspace: self.engine.workspace.clone(),
             model,
+            read_only,
             instructions,
             task_bytes: task.len(),
             window,
@@ -132,7 +146,9 @@ impl Run {
         };
         // A vendor's CLI takes a second to start, which is time enough to search.
         let opening = self.budget.timed(self.budget.unless_stopped(provider.open(spec, host)));
-        let (session, mut prompt) = tokio::join!(opening, self.first_prompt(task, window));
+        let (session, mut prompt) = tokio::join!(opening, async {
+            if is_far { task.clone().into() } else { self.first_prompt(task, window).await }
+        });
         progress.agent = Some(Agent {
             name: provider.name().to_owned(),
             session: session.ok_or(Halt::Stopped)??,

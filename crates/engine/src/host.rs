@@ -6,8 +6,8 @@ use std::sync::atomic::Ordering;
 
 use async_trait::async_trait;
 use shiftboss_core::{
-    Action, AgentProcess, Billing, Decision, Event, Hinted, Host, Launch, Lookup, ProviderError, ProviderType, Secret,
-    Status, ToolCall, ToolOutput, ToolSpec, Usage, Vault,
+    Action, AgentProcess, Billing, Courier, Decision, Event, Hinted, Host, Launch, Lookup, ProviderError, ProviderType,
+    Secret, Status, ToolCall, ToolOutput, ToolSpec, Usage, Vault,
 };
 use shiftboss_sandbox::{AgentPlan, Sandbox, SandboxError, open_callback};
 
@@ -20,6 +20,9 @@ use crate::{blocking, lock};
 
 pub struct ProviderHost {
     pub run: Arc<Run>,
+    pub name: String,
+    /// How many the user has sent.
+    pub messages: usize,
     pub kind: ProviderType,
     pub billing: Billing,
     pub prices: Arc<Prices>,
@@ -95,6 +98,10 @@ impl Host for ProviderHost {
             Some(fix) => ProviderError::NotInstalled { cause: error.to_string(), fix },
             None => ProviderError::Protocol(error.to_string()),
         })
+    }
+
+    fn courier(&self) -> &dyn Courier {
+        self
     }
 }
 

@@ -16,6 +16,8 @@ mod capacity;
 mod checks;
 mod context;
 mod conversation;
+mod courier;
+mod creating;
 mod doctor;
 mod dotenv;
 mod engaging;

@@ -53,11 +53,7 @@ impl Engine {
                 "run `git init`, or leave out --commit",
             ));
         }
-        let directory = self
-            .directory
-            .strip_prefix(&self.workspace)
-            .map(|inside| inside.to_string_lossy().into_owned())
-            .unwrap_or_default();
+        let directory = self.place_inside();
         let (mut assignment, engine) = (Assignment { task, directory, ..Assignment::default() }, self.clone());
         let in_place = !assignment.task.worktree && !assignment.task.read_only;
         let id = assignment.task.id.take().unwrap_or_else(Task::new_id);
@@ -90,8 +86,14 @@ impl Engine {
             assignment.checks = Some(engine.checks_for(&assignment.task)?);
         }
         let (paths, kept) = ([engine.origin.clone(), engine.workspace.clone()], assignment.scrubbed(&self.scrubber));
-        let journal = blocking(move || store.start(place, [&paths[0], &paths[1]], &kept.task.text, &kept)).await?;
+        let journal =
+            blocking(move || store.start(place, [&paths[0], &paths[1]], (&kept.task.text, None), &kept)).await?;
         engine.open_run((journal, None), assignment, equipment, last_failures, audience, cancel).await
+    }
+
+    /// Where in the workspace the user is.
+    pub(crate) fn place_inside(&self) -> String {
+        self.directory.strip_prefix(&self.workspace).map(|inside| inside.to_string_lossy().into()).unwrap_or_default()
     }
 
     pub(crate) async fn equip(&self, read_only: bool) -> Result<Equipment, EngineError> {
@@ -152,7 +154,8 @@ impl Engine {
         sandbox.use_caches_for(&Hosts::named(&assignment.registries, &[]));
 
         let (checks, budget) = (assignment.checks.unwrap_or_default(), Arc::new(Budget::new(self.config.limits)));
-        let questions = match (audience.approver, self.config.policy.unattended) {
+        let mildest = if assignment.task.parks { Unattended::Park } else { Unattended::Confine };
+        let questions = match (audience.approver, self.config.policy.unattended.max(mildest)) {
             (Some(approver), _) => Unanswered::Ask(Arc::new(Asking {
                 approver,
                 engine: self.clone(),

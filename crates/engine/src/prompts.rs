@@ -32,14 +32,7 @@ const MOST_TESTS: usize = 30;
 pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool, level: Level) -> String {
     let inside = engine.directory.strip_prefix(&engine.workspace).ok().filter(|folder| *folder != "");
     let place = inside.map(|folder| format!("The user is in its folder {}. ", folder.display())).unwrap_or_default();
-    let job = match checks.commands().join("` and `") {
-        _ if read_only => "The workspace is read-only: look things up, and answer the question.".to_owned(),
-        none if none.is_empty() => "Make the smallest change that does the task well.".to_owned(),
-        commands => format!(
-            "Make the smallest change that does the task well. When you stop, `{commands}` will be run, and decides \
-             whether the work is done. Never weaken, skip or delete a test to make it pass."
-        ),
-    };
+    let job = job(checks, read_only);
     let advice = if level == Level::SandboxOnly {
         ""
     } else {
@@ -52,6 +45,17 @@ pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool, level: Le
          Finish with a short, true account of what you did.",
         engine.workspace.display()
     )
+}
+
+pub fn job(checks: &Checks, read_only: bool) -> String {
+    match checks.commands().join("` and `") {
+        _ if read_only => "The workspace is read-only: look things up, and answer the question.".to_owned(),
+        none if none.is_empty() => "Make the smallest change that does the task well.".to_owned(),
+        commands => format!(
+            "Make the smallest change that does the task well. When you stop, `{commands}` will be run, and decides \
+             whether the work is done. Never weaken, skip or delete a test to make it pass."
+        ),
+    }
 }
 
 /// The project's map and the code most likely to matter; then its instruction files, what is known to fail, and the task.

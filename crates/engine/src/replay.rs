@@ -16,6 +16,7 @@ pub struct Replay {
     pub wish: Option<String>,
     /// Where that is in the history.
     wish_at: usize,
+    pub messages: usize,
     pub turns: u32,
     pub provider: Option<(String, Level)>,
     pub answer: String,
@@ -55,7 +56,7 @@ impl Replay {
             match event {
                 Event::RunStarted { .. } if replay.wish.is_some() => {}
                 Event::RunStarted { task: text, .. } | Event::UserMessage { text } => {
-                    replay.wish_at = history.len();
+                    (replay.wish_at, replay.messages) = (history.len(), replay.messages + 1);
                     history.push(Past::Told(clip_middle(&text, LONGEST_MESSAGE).into_owned().into()));
                     (replay.wish, replay.position, replay.tries) = (Some(text), Position::Unsent, Tries::default());
                 }

@@ -7,6 +7,7 @@ use shiftboss_store::Approval;
 
 use crate::budget::Spending;
 use crate::conversation::Conversation;
+use crate::courier::Errands;
 use crate::replay::{Position, Replay};
 use crate::run::Next;
 use crate::turns::{Step, Turn};
@@ -22,11 +23,15 @@ pub struct Sequel {
     pub verify: Vec<String>,
     pub tests_may_change: bool,
     pub commit: bool,
+    /// The API's turn that this serves, for the result.
+    pub turn: Option<String>,
 }
 
 struct Reopened {
     conversation: Conversation,
     replay: Replay,
+    /// Unless the journal has it already.
+    message: Option<String>,
     /// How it ended last time.
     ending: RunResult,
     /// The question that it was parked on has not been answered.
@@ -42,8 +47,7 @@ impl Engine {
         audience: Audience,
         cancel: &CancellationToken,
     ) -> Result<Status, EngineError> {
-        let message = sequel.message.clone();
-        let Reopened { mut conversation, replay, ending, still_waiting } =
+        let Reopened { mut conversation, replay, message, ending, still_waiting } =
             self.reopen_run(record, sequel, audience, cancel).await?;
         let (run, news) = (conversation.run.clone(), std::mem::take(&mut conversation.progress.news));
         if let Some(verdict) = still_waiting {
@@ -89,8 +93,15 @@ impl Engine {
         let (mut assignment, was_undone) = (record.assignment.clone(), record.is_undone()?);
         let engine = Arc::new(self.moved_to(&record.run.workspace, &assignment.directory));
         engine.learn_secrets();
-        let Sequel { message, providers, model, verify, tests_may_change, commit } = sequel;
+        let Sequel { message, providers, model, verify, tests_may_change, commit, turn } = sequel;
+        let mut message = message.map(|text| engine.scrubber.scrub(&text).into_owned());
         let (task, is_rerouted) = (&mut assignment.task, !providers.is_empty());
+        if record.run.title.is_empty() {
+            task.text = message.take().filter(|text| !text.is_empty()).ok_or_else(|| {
+                let fix = format!("give it one with `shiftboss continue {} TASK`", record.run.id);
+                EngineError::refused("the run has no task yet", fix)
+            })?;
+        }
         if is_rerouted {
             (task.providers, task.model) = (providers, None);
         } else if let Some(serving) =
@@ -117,6 +128,7 @@ impl Engine {
             .with_store(|store| store.latest_approval(&journal.run))?
             .filter(|_| ending.status == Status::Waiting);
         let mut replay = Replay::of(journal.events()?.into_iter().map(|(_, event)| event));
+        message.take_if(|text| matches!(replay.position, Position::Unsent) && replay.wish.as_ref() == Some(text));
 
         let is_unanswered =
             |approval: &&Approval| approval.approved.is_none() && message.is_none() && audience.approver.is_none();
@@ -128,17 +140,20 @@ impl Engine {
         let opened = engine.open_run((journal, heartbeat), assignment, equipment, None, audience, cancel).await?;
         let (run, mut conversation) = (opened.run.clone(), Conversation::new(opened, choice));
         run.budget.begin(cancel);
-        run.budget.restore(
-            spending,
-            matches!(ending.status, Status::Interrupted | Status::Limit | Status::Unavailable | Status::Waiting),
-        );
+        let is_unfinished =
+            matches!(ending.status, Status::Interrupted | Status::Limit | Status::Unavailable | Status::Waiting);
+        run.budget.restore(spending, is_unfinished && message.is_none());
+        conversation.turn = turn;
         std::mem::take(&mut replay.allowed).into_iter().for_each(|action| run.tools.gate.remember(action));
         let progress = &mut conversation.progress;
         (progress.provider, progress.level) = replay.provider.take().filter(|_| !is_rerouted).unzip();
         (progress.turns, progress.answer, progress.commit) =
             (replay.turns, replay.answer.clone(), ending.commit.clone());
         progress.tree = ending.tree.clone().map(shiftboss_store::Tree);
-        if ending.status == Status::Unavailable {
+        // Another machine may still be at work, and no provider before it must start the same.
+        let errands = Errands::of(&run.reporter.journal);
+        let is_abroad = progress.provider.as_ref().is_some_and(|name| errands.address(name).is_some());
+        if ending.status == Status::Unavailable && !is_abroad {
             progress.next = Next::First;
         }
         if message.is_none() {
@@ -152,7 +167,7 @@ impl Engine {
                 .into_iter()
                 .chain(approval.as_ref().map(prompts::answered)),
         );
-        Ok(Reopened { conversation, replay, ending, still_waiting })
+        Ok(Reopened { conversation, replay, message, ending, still_waiting })
     }
 }
 

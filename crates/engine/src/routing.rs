@@ -62,6 +62,9 @@ impl Run {
             };
             let mut error = match tried {
                 Err(Halt::Provider(_)) if self.budget.stop().is_cancelled() => return Err(Halt::Stopped),
+                Err(Halt::Provider(error @ ProviderError::Unconfirmed { .. })) => {
+                    return Err(Halt::With(Verdict::from_error(Status::Unavailable, &error).into()));
+                }
                 Err(Halt::Provider(error)) if !matches!(error, ProviderError::Protocol(_)) => error,
                 other => return other,
             };

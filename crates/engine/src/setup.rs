@@ -70,6 +70,10 @@ impl Engine {
         })
     }
 
+    pub(crate) fn is_git_control(&self, path: &Path) -> bool {
+        self.git_controls().iter().any(|control| self.workspace.join(path).starts_with(control))
+    }
+
     /// The command lines of the checks, configured or detected.
     pub fn check_commands(&self) -> Result<Vec<String>, EngineError> {
         Ok(Checks::of(self, &self.files()?).commands())

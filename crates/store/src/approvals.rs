@@ -62,6 +62,14 @@ impl Store {
         self.approvals("approved IS NULL", [])
     }
 
+    pub fn approval(&self, id: &str) -> Result<Option<Approval>, StoreError> {
+        Ok(self.approvals("a.id = ?", [id])?.pop())
+    }
+
+    pub fn pending_approvals_of(&self, run: &Run) -> Result<Vec<Approval>, StoreError> {
+        self.approvals("a.run = ? AND approved IS NULL", [run.number])
+    }
+
     /// The one that the run was last parked on, unless it has been used.
     pub fn latest_approval(&self, run: &Run) -> Result<Option<Approval>, StoreError> {
         Ok(self.approvals("a.run = ? AND NOT used", [run.number])?.pop())

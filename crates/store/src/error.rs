@@ -13,6 +13,12 @@ pub enum StoreError {
     NoSuchApproval(String),
     #[error("{id} has been {decision} already")]
     AlreadyDecided { id: String, decision: &'static str },
+    #[error("this idempotency key was used with another body")]
+    KeyReused,
+    #[error("{whose} has {most} turns that have not ended, which is the limit")]
+    QueueFull { most: usize, whose: &'static str },
+    #[error("the git bundle cannot be used: {0}")]
+    BadBundle(String),
     #[error("another run is already working in {}", .0.display())]
     WorkspaceBusy(PathBuf),
     #[error("{} was written by a newer shiftboss", .0.display())]
@@ -54,6 +60,9 @@ impl Hinted for StoreError {
             Self::AmbiguousRun { .. } => "type more of the id",
             Self::NoSuchApproval(_) => "`shiftboss inbox` shows those that wait",
             Self::AlreadyDecided { .. } => "say what you want now with `shiftboss continue RUN MESSAGE`",
+            Self::KeyReused => "send the same body again, or use a new key for a new request",
+            Self::QueueFull { .. } => "send it again once some have ended, or abort some",
+            Self::BadBundle(_) => "make it with `git bundle create FILE HEAD`",
             Self::WorkspaceBusy(_) => "wait for it to end, or pass --worktree to work beside it",
             Self::TooNew(_) | Self::Record(_) => "upgrade shiftboss",
             Self::Conflict { .. } => "do it by hand; `shiftboss diff` shows the run's changes",

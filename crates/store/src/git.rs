@@ -71,7 +71,9 @@ pub fn run(mut command: Command, arguments: &[&str], input: &[u8]) -> Result<Vec
         return Ok(output.stdout);
     }
     let message = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-    Err(StoreError::Git { command: arguments[0].to_owned(), message })
+    // Its settings come in pairs, before the command.
+    let name = command.get_args().step_by(2).find(|word| *word != "-c").unwrap_or_default();
+    Err(StoreError::Git { command: name.to_string_lossy().into_owned(), message })
 }
 
 /// A one-line answer, such as a hash.

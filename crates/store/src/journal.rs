@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use shiftboss_core::Event;
 
-use crate::runs::bytes;
+use crate::runs::{bytes, title_of};
 use crate::{Place, Run, Store, StoreError, Tree};
 
 /// What is installed around a project changes without a trace in its files.
@@ -52,11 +52,16 @@ impl Journal {
             let insert = "INSERT INTO events SELECT ?1, coalesce(max(seq), 0) + 1, ?2, ?3 FROM events WHERE run = ?1";
             let row = params![self.run.number, Timestamp::now().as_millisecond(), serde_json::to_string(event)?];
             transaction.prepare_cached(insert)?.execute(row)?;
-            if let Event::Result(_) | Event::RunStarted { .. } = event {
-                let result =
-                    if let Event::Result(result) = event { Some(serde_json::to_string(result)?) } else { None };
-                transaction.execute("UPDATE runs SET result = ? WHERE number = ?", params![result, self.run.number])?;
-            }
+            let update = |columns: &str, value: String| {
+                transaction
+                    .execute(&format!("UPDATE runs SET {columns} WHERE number = ?"), params![value, self.run.number])
+            };
+            match event {
+                Event::RunStarted { task, .. } => update("result = NULL, title = ?", title_of(task))?,
+                Event::ProviderSelected { provider, .. } => update("provider = ?", provider.clone())?,
+                Event::Result(result) => update("result = ?", serde_json::to_string(result)?)?,
+                _ => 0,
+            };
             Ok(transaction.commit()?)
         });
     }

@@ -3,6 +3,7 @@
 //! All of it lives in the user's state folder, out of every sandbox's reach. Calls block.
 
 mod approvals;
+mod browsing;
 mod checkpoints;
 mod commit;
 mod cool_downs;
@@ -11,21 +12,28 @@ mod git;
 mod journal;
 mod lock;
 mod merge;
+mod outbox;
 mod repository;
+mod requests;
 mod runs;
 mod schema;
+mod turns;
 mod worktree;
 
 pub use approvals::Approval;
-pub use checkpoints::{Change, ChangeKind, Checkpoint, Checkpointer, Checkpoints, Memory, Tree};
+pub use browsing::{Cursor, Piece, Selection, Tally};
+pub use checkpoints::{Change, ChangeKind, Checkpoint, Checkpointer, Checkpoints, Memory, Tree, check_out_bundle};
 pub use commit::commit;
 pub use cool_downs::CoolDown;
 pub use error::StoreError;
 pub use journal::{Journal, Note};
 pub use lock::Lock;
+pub use outbox::Announcement;
 pub use repository::{
     git_controls, git_home_files, git_references, is_ignored, is_merged, lost_from_index, lost_references,
     new_repositories, only_staged,
 };
+pub use requests::Request;
 pub use runs::{Place, Run, Store, new_id};
+pub use turns::{Shift, Turn};
 pub use worktree::{add_worktree, remove_worktree};

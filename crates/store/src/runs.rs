@@ -6,15 +6,17 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Params, params};
+use rusqlite::{Connection, OptionalExtension, Params, Row, Transaction, TransactionBehavior, params};
+use serde::de::DeserializeOwned;
 use shiftboss_core::text::headline;
-use shiftboss_core::{Dirs, Event, RunResult};
+use shiftboss_core::{Address, Dirs, Event, Phase, RunResult, Status};
 
+use crate::turns::IS_PARKED;
 use crate::{Journal, Lock, Note, StoreError, schema};
 
 pub struct Store {
     pub(crate) connection: Connection,
-    state: PathBuf,
+    pub(crate) state: PathBuf,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -25,12 +27,20 @@ pub struct Run {
     pub origin: PathBuf,
     /// The same, or the run's worktree.
     pub workspace: PathBuf,
-    /// The task's first line.
+    /// The task's first line. Empty until a run that was made through the API has had a turn.
     pub title: String,
     pub started_at: Timestamp,
     /// `None` while it runs, and if it was killed.
     pub result: Option<RunResult>,
     pub running: bool,
+    /// With its queue taken into account.
+    pub phase: Phase,
+    /// It has turns that have not ended.
+    pub has_queue: bool,
+    /// It was made through the API.
+    pub served: bool,
+    /// The one that serves it, or is expected to.
+    pub provider: Option<String>,
 }
 
 /// An id, held for as long as its run goes on.
@@ -58,23 +68,41 @@ impl Store {
         Ok(Place { id: id.to_owned(), folder, lock })
     }
 
-    /// Records a new run, in one step with the note that says what it is to do.
+    /// For those who may be making the same run at once.
+    pub fn wait_to_make(&self, id: &str) -> Result<Lock, StoreError> {
+        Ok(Lock::take(&self.state.join("making").join(id.get(..1).unwrap_or_default()))?)
+    }
+
+    /// All of `work` is stored, or none.
+    pub fn atomically<T>(&self, work: impl FnOnce() -> Result<T, StoreError>) -> Result<T, StoreError> {
+        let transaction = Transaction::new_unchecked(&self.connection, TransactionBehavior::Immediate)?;
+        let outcome = work()?;
+        transaction.commit()?;
+        Ok(outcome)
+    }
+
+    /// Makes all that was written outlast a loss of power.
+    pub fn secure(dirs: &Dirs) -> Result<(), StoreError> {
+        Ok(std::fs::File::open(dirs.state.join("runs.db-wal"))?.sync_data()?)
+    }
+
+    /// Records a new run, in one step with the note that says what it is to do. Without a task, it waits for turns.
     pub fn start<N: Note>(
-        mut self,
+        self,
         place: Place,
         [origin, workspace]: [&Path; 2],
-        task: &str,
+        (task, provider): (&str, Option<&str>),
         note: &N,
     ) -> Result<Journal, StoreError> {
-        let transaction = self.connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
-        transaction.execute(
-            "INSERT INTO runs (id, origin, workspace, title, started_at) VALUES (?, ?, ?, ?, ?)",
-            params![place.id, bytes(origin), bytes(workspace), headline(task, 200), Timestamp::now().as_millisecond()],
-        )?;
-        let number = transaction.last_insert_rowid();
-        transaction
-            .execute("INSERT INTO notes VALUES (?, ?, ?)", params![number, N::NAME, serde_json::to_string(note)?])?;
-        transaction.commit()?;
+        let (title, now) = (title_of(task), Timestamp::now().as_millisecond());
+        self.atomically(|| {
+            self.connection.execute(
+                "INSERT INTO runs (id, origin, workspace, title, started_at, served, provider) VALUES (?, ?, ?, ?, ?, ?, ?)",
+                params![place.id, bytes(origin), bytes(workspace), title, now, task.is_empty(), provider],
+            )?;
+            let row = params![self.connection.last_insert_rowid(), N::NAME, serde_json::to_string(note)?];
+            Ok(self.connection.execute("INSERT INTO notes VALUES (?, ?, ?)", row)?)
+        })?;
         let run = self.find(&place.id, origin)?;
         Ok(Journal::open(self, run, place))
     }
@@ -91,9 +119,13 @@ impl Store {
         self.select("ORDER BY number DESC LIMIT ?", [limit.map_or(-1, i64::from)])
     }
 
-    /// By id or a prefix of one. `last` is the newest from `origin` or, if it has none, from anywhere.
+    pub fn get(&self, id: &str) -> Result<Option<Run>, StoreError> {
+        Ok(self.select("WHERE id = ?", [id])?.pop())
+    }
+
+    /// By id, a prefix of one, or address. `last` is the newest from `origin` or, if it has none, from anywhere.
     pub fn find(&self, typed: &str, origin: &Path) -> Result<Run, StoreError> {
-        let wanted = typed.trim().to_lowercase();
+        let wanted = typed.parse::<Address>().as_ref().map_or(typed, Address::run).trim().to_lowercase();
         let mut found = match wanted.as_str() {
             "" => Vec::new(),
             "last" => match self.last_in(origin)? {
@@ -152,11 +184,17 @@ impl Store {
 
     /// Forgets these runs, and the results of checks from before `time`.
     pub fn forget(&mut self, runs: &[&Run], time: Timestamp) -> Result<(), StoreError> {
-        let transaction = self.connection.transaction_with_behavior(rusqlite::TransactionBehavior::Immediate)?;
+        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         for run in runs {
             transaction.execute("DELETE FROM runs WHERE number = ?", [run.number])?;
         }
-        transaction.execute("DELETE FROM check_results WHERE at < ?", [time.as_millisecond()])?;
+        for stale in [
+            "DELETE FROM check_results WHERE at < ?",
+            "DELETE FROM outbox WHERE at < ?",
+            "DELETE FROM requests WHERE at < ? AND iif(scope = '', made, scope) NOT IN (SELECT id FROM runs)",
+        ] {
+            transaction.execute(stale, [time.as_millisecond()])?;
+        }
         transaction.commit()?;
         // It needs room for a copy. Without, the free pages are used again.
         let _ = self.connection.execute_batch(if runs.is_empty() { "" } else { "VACUUM" });
@@ -164,24 +202,51 @@ impl Store {
         Ok(())
     }
 
-    fn select(&self, rest: &str, params: impl Params) -> Result<Vec<Run>, StoreError> {
-        let columns = "number, id, origin, workspace, title, started_at, result";
-        let mut query = self.connection.prepare(&format!("SELECT {columns} FROM runs {rest}"))?;
+    pub(crate) fn select(&self, rest: &str, params: impl Params) -> Result<Vec<Run>, StoreError> {
+        self.select_some(rest, params, |_| true, usize::MAX)
+    }
+
+    pub(crate) fn select_some(
+        &self,
+        rest: &str,
+        params: impl Params,
+        is_wanted: impl Fn(&Run) -> bool,
+        limit: usize,
+    ) -> Result<Vec<Run>, StoreError> {
+        let mut query = self.connection.prepare_cached(&format!(
+            "SELECT number, id, origin, workspace, title, started_at, result, served, provider,
+                (SELECT json_array(iif(running, server, NULL), {IS_PARKED} AND NOT aborted) FROM turns t
+                 WHERE t.run = runs.number AND t.result IS NULL ORDER BY t.number LIMIT 1)
+             FROM runs {rest}"
+        ))?;
         let rows = query.query_and_then(params, |row| {
-            let id: String = row.get(1)?;
-            let result = row.get::<_, Option<String>>(6)?.map(|json| serde_json::from_str(&json)).transpose()?;
+            let (id, title): (String, String) = (row.get(1)?, row.get(4)?);
+            let result: Option<RunResult> = json_in(row, 6)?;
+            let next_turn: Option<(Option<String>, u8)> = json_in(row, 9)?;
+            let running = result.is_none() && self.is_held(&id);
+            let phase = match (next_turn.clone(), &result) {
+                (Some((worker, is_parked)), _) => self.phase_of_turn(worker, is_parked == 1),
+                (None, Some(result)) => Phase::Ended(result.status),
+                (None, None) if title.is_empty() => Phase::Idle,
+                (None, None) if running => Phase::Running,
+                (None, None) => Phase::Ended(Status::Interrupted),
+            };
             Ok(Run {
                 number: row.get(0)?,
                 origin: OsString::from_vec(row.get(2)?).into(),
                 workspace: OsString::from_vec(row.get(3)?).into(),
-                title: row.get(4)?,
                 started_at: Timestamp::from_millisecond(row.get(5)?).unwrap_or_default(),
-                running: result.is_none() && self.is_held(&id),
+                served: row.get(7)?,
+                provider: row.get(8)?,
+                has_queue: next_turn.is_some(),
+                title,
+                running,
+                phase,
                 result,
                 id,
             })
         })?;
-        rows.collect()
+        rows.filter(|run| run.as_ref().map_or(true, &is_wanted)).take(limit).collect()
     }
 
     fn live_folder(&self, id: &str) -> PathBuf {
@@ -193,6 +258,14 @@ pub fn new_id() -> String {
     // Without the letters and digits that look alike.
     const ALPHABET: &[u8] = b"23456789abcdefghjkmnpqrstuvwxyz";
     (0..10).map(|_| char::from(ALPHABET[fastrand::usize(..ALPHABET.len())])).collect()
+}
+
+pub(crate) fn title_of(task: &str) -> String {
+    headline(task, 200)
+}
+
+pub(crate) fn json_in<T: DeserializeOwned>(row: &Row<'_>, column: usize) -> Result<Option<T>, StoreError> {
+    Ok(row.get::<_, Option<String>>(column)?.map(|json| serde_json::from_str(&json)).transpose()?)
 }
 
 pub(crate) fn bytes(path: &Path) -> &[u8] {
@@ -209,7 +282,7 @@ mod tests {
 
     fn start(store: Store, workspace: &str, task: &str) -> Journal {
         let place = store.hold(&new_id()).unwrap();
-        store.start(place, [Path::new(workspace); 2], task, &true).unwrap()
+        store.start(place, [Path::new(workspace); 2], (task, None), &true).unwrap()
     }
 
     fn dirs(root: &Path) -> Dirs {

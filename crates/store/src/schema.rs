@@ -8,8 +8,9 @@ use rusqlite_migration::{M, Migrations};
 
 use crate::{Lock, StoreError};
 
-const MIGRATIONS: &[M<'static>] = &[M::up(
-    "CREATE TABLE runs (
+const MIGRATIONS: &[M<'static>] = &[
+    M::up(
+        "CREATE TABLE runs (
          number     INTEGER PRIMARY KEY,
          id         TEXT NOT NULL UNIQUE,
          origin     BLOB NOT NULL,    -- the user's checkout
@@ -59,15 +60,60 @@ const MIGRATIONS: &[M<'static>] = &[M::up(
          body TEXT NOT NULL,          -- JSON
          PRIMARY KEY (run, seq)
      ) STRICT;",
-)];
+    ),
+    M::up(
+        "ALTER TABLE runs ADD served INTEGER NOT NULL DEFAULT 0; -- it was made through the API
+     ALTER TABLE runs ADD provider TEXT;                     -- the one that serves it, or is expected to
+     ALTER TABLE runs ADD status TEXT AS (result ->> 'status');
+     UPDATE runs SET provider = result ->> 'provider';
+     CREATE INDEX approvals_waiting ON approvals (run) WHERE approved IS NULL;
+     CREATE TABLE turns (
+         number      INTEGER PRIMARY KEY,
+         id          TEXT NOT NULL UNIQUE,
+         run         INTEGER NOT NULL REFERENCES runs ON DELETE CASCADE,
+         accepted_at INTEGER NOT NULL,
+         server      TEXT NOT NULL,   -- the one that is to work on it
+         running     INTEGER NOT NULL DEFAULT 0,
+         aborted     INTEGER NOT NULL DEFAULT 0,
+         first_event INTEGER,         -- null until it has begun
+         result      TEXT,            -- JSON; null until it ends
+         prompt      TEXT NOT NULL
+     ) STRICT;
+     CREATE INDEX turns_by_run ON turns (run);
+     CREATE INDEX turns_open ON turns (run, number) WHERE result IS NULL;
+     CREATE INDEX turns_due ON turns (server, number) WHERE result IS NULL;
+     CREATE TABLE requests (
+         scope       TEXT NOT NULL,
+         key         TEXT NOT NULL,
+         fingerprint TEXT NOT NULL,
+         made        TEXT NOT NULL,   -- a run's or a turn's id
+         at          INTEGER NOT NULL,
+         PRIMARY KEY (scope, key)
+     ) STRICT;
+     CREATE TABLE outbox (
+         id      TEXT PRIMARY KEY,
+         webhook TEXT NOT NULL,
+         body    TEXT NOT NULL,       -- JSON
+         at      INTEGER NOT NULL
+     ) STRICT;",
+    ),
+];
+
+const BUSY_PAUSE: Duration = Duration::from_micros(500);
+/// Half a minute or more.
+const MOST_BUSY_PAUSES: i32 = 60_000;
 
 pub fn connect(state: &Path) -> Result<Connection, StoreError> {
     let path = state.join("runs.db");
     // Turning on WAL ignores the busy timeout, and two processes must not migrate at once.
     let _setting_up = Lock::take(&state.join("runs.db.lock"))?;
     let open = |locking: &str| {
-        let connection = Connection::open(&path)?;
-        connection.busy_timeout(Duration::from_secs(30))?;
+        let mut connection = Connection::open(&path)?;
+        // SQLite's own pauses grow to 100 ms, though a write takes a fraction of one.
+        connection.busy_handler(Some(|pauses| {
+            std::thread::sleep(BUSY_PAUSE);
+            pauses < MOST_BUSY_PAUSES
+        }))?;
         connection.pragma_update(None, "locking_mode", locking)?;
         connection
             .pragma_query_value(None, "user_version", |row| row.get::<_, u32>(0))
@@ -78,7 +124,9 @@ pub fn connect(state: &Path) -> Result<Connection, StoreError> {
     if version as usize > MIGRATIONS.len() {
         return Err(StoreError::TooNew(path));
     }
-    connection.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON")?;
+    connection.execute_batch(
+        "PRAGMA synchronous = NORMAL; PRAGMA journal_mode = WAL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -256",
+    )?;
     if (version as usize) < MIGRATIONS.len() {
         Migrations::from_slice(MIGRATIONS).to_latest(&mut connection)?;
     }

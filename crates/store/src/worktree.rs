@@ -27,7 +27,8 @@ pub fn add_worktree(
         // Git reads the other worktrees, and fails on one that is half made.
         let _alone = Lock::take(&Checkpoints::of(dirs, origin).folder().join("worktrees.lock"))?;
         let mut adding = git::without_filters(origin)?();
-        adding.args(["worktree", "add", "--quiet", "--no-checkout", "-b", branch]).arg(worktree);
+        // Both names are the run's own, so whatever has them was left by a kill.
+        adding.args(["worktree", "add", "--quiet", "--no-checkout", "--force", "--force", "-B", branch]).arg(worktree);
         git::run(adding, &["HEAD"], &[])?;
         git::run(git::without_filters(worktree)?(), &["read-tree", "HEAD"], &[])?;
     }

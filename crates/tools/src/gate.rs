@@ -92,7 +92,21 @@ impl Gate {
 
     /// Decides, and reports the decision. The error tells the agent why not.
     pub async fn pass(&self, action: Action, diff: Option<&str>) -> Result<Judgement, String> {
+        self.settle(self.judge(&action), action, diff).await
+    }
+
+    /// For another machine's question. No rule here answers it with a yes, since that machine's rules chose to ask.
+    pub async fn relay(&self, action: Action, reason: &str, diff: Option<&str>) -> Result<(), String> {
         let mut judgement = self.judge(&action);
+        if judgement.decision != Decision::Deny {
+            judgement.only_unknown &= judgement.reason == reason;
+            (judgement.decision, judgement.reason) = (Decision::Ask, reason.to_owned());
+            (judgement.rules, judgement.setting, judgement.writes_git) = Default::default();
+        }
+        self.settle(judgement, action, diff).await.map(drop)
+    }
+
+    async fn settle(&self, mut judgement: Judgement, action: Action, diff: Option<&str>) -> Result<Judgement, String> {
         let reason = &judgement.reason;
         let with_setting = |reason: String| match &judgement.setting {
             Some(setting) => format!("{reason}. The user can allow it with {setting}"),

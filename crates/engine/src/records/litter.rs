@@ -13,6 +13,7 @@ use shiftboss_store::{Change, ChangeKind, Checkpoints, Run, Store, StoreError, T
 
 use super::Record;
 use super::undoing::Applied;
+use crate::courier::Shipped;
 use crate::scrutiny::is_built;
 use crate::tracking::Marks;
 use crate::worktree;
@@ -34,9 +35,12 @@ pub struct Litter {
 pub fn collect_litter(dirs: &Dirs, age: Duration, dry_run: bool) -> Result<Litter, StoreError> {
     let (mut store, mut litter, before) = (Store::open(dirs)?, Litter::default(), usage(dirs));
     let (runs, mut would_free) = (store.list(None)?, 0);
+    let cut_off = Timestamp::now().checked_sub(age).unwrap_or(Timestamp::UNIX_EPOCH);
     for (id, folder) in entries(&worktree::folder(dirs)) {
         let is_spare = !store.is_held(&id)
             && match Record::open(dirs, &id, &folder).and_then(Record::settled) {
+                // A server may be sent another turn for it at any time.
+                Ok(Record { run, .. }) if run.has_queue || run.served && run.started_at > cut_off => false,
                 Ok(record) => record.worktree_is_spare().unwrap_or(false),
                 // It was killed while the copy was made, unless the list of runs has been lost.
                 Err(StoreError::NoSuchRun(_)) => dirs.state.join("live").join(&id).exists(),
@@ -49,8 +53,9 @@ pub fn collect_litter(dirs: &Dirs, age: Duration, dry_run: bool) -> Result<Litte
         }
         if is_spare { &mut litter.worktrees_removed } else { &mut litter.worktrees_kept }.push(id);
     }
-    let cut_off = Timestamp::now().checked_sub(age).unwrap_or(Timestamp::UNIX_EPOCH);
-    let is_needed = |run: &&Run| run.running || run.started_at > cut_off || litter.worktrees_kept.contains(&run.id);
+    let is_needed = |run: &&Run| {
+        run.running || run.has_queue || run.started_at > cut_off || litter.worktrees_kept.contains(&run.id)
+    };
     let (kept, old): (Vec<&Run>, Vec<&Run>) = runs.iter().partition(is_needed);
     litter.runs_forgotten = old.len();
     let busy: Vec<String> = kept.iter().filter(|run| run.running).map(|run| Dirs::key_for(&run.workspace)).collect();
@@ -59,8 +64,19 @@ pub fn collect_litter(dirs: &Dirs, age: Duration, dry_run: bool) -> Result<Litte
     let scratch = entries(&dirs.state.join("live"))
         .into_iter()
         .filter(|(id, _)| !killed.contains(&id.as_str()) && !store.is_held(id));
-    for (_, folder) in trials.chain(scratch).collect::<Vec<_>>() {
-        if dry_run { would_free += size(&folder) } else { fs::remove_dir_all(folder)? }
+    let is_old = |path: &Path| {
+        path.metadata().and_then(|found| found.modified()).is_ok_and(|time| time.elapsed().is_ok_and(|past| past > age))
+    };
+    let origins: BTreeSet<&Path> = kept.iter().filter_map(|run| run.origin.parent()).collect();
+    let guests = entries(&dirs.guests()).into_iter();
+    let guests = guests
+        .filter(|(_, folder)| is_old(folder) && !folder.canonicalize().is_ok_and(|real| origins.contains(&*real)));
+    for (_, folder) in trials.chain(scratch).chain(guests).collect::<Vec<_>>() {
+        if dry_run {
+            would_free += size(&folder)
+        } else {
+            fs::remove_dir_all(&folder).or_else(|_| fs::remove_file(&folder))?
+        }
     }
     if !dry_run {
         store.forget(&old, cut_off)?;
@@ -78,6 +94,7 @@ fn prune(dirs: &Dirs, store: &Store, origins: BTreeSet<&Path>) -> Result<(), Sto
             for run in store.list_in(origin)? {
                 trees.extend(store.note::<Marks>(&run)?.into_iter().flat_map(Marks::trees));
                 trees.extend(store.note::<Applied>(&run)?.into_iter().flat_map(Applied::trees));
+                trees.extend(store.note::<Shipped>(&run)?.unwrap_or_default().0);
             }
             Ok(trees)
         })?;
@@ -114,7 +131,7 @@ fn usage(dirs: &Dirs) -> BTreeMap<&'static str, u64> {
     [
         ("journals", journals),
         ("checkpoints", size(&dirs.state.join("checkpoints"))),
-        ("worktrees", size(&worktree::folder(dirs))),
+        ("worktrees", size(&worktree::folder(dirs)) + size(&dirs.guests())),
         ("caches", size(&dirs.cache)),
     ]
     .into()

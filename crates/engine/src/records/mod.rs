@@ -12,7 +12,7 @@ use std::time::SystemTime;
 pub use committing::{commit, commit_message};
 pub use litter::{Litter, collect_litter};
 use shiftboss_core::{Action, Dirs, Event, RunResult, Status};
-use shiftboss_store::{Checkpoint, Checkpointer, Checkpoints, Journal, Run, Store, StoreError};
+use shiftboss_store::{Checkpoint, Checkpointer, Checkpoints, Cursor, Journal, Run, Store, StoreError};
 pub use stats::{Stats, stats};
 pub use undoing::Undone;
 
@@ -46,6 +46,12 @@ impl Record {
         Ok(self.store.events(&self.run)?.into_iter().map(|(_, event)| event).collect())
     }
 
+    /// From the one with this number on.
+    pub fn events_from(&self, number: i64) -> Result<Vec<Event>, StoreError> {
+        let pieces = self.store.read_on(&self.run, &mut Cursor { number: number - 1, offset: 0 }, usize::MAX)?;
+        pieces.iter().map(|piece| Ok(serde_json::from_slice(&piece.bytes)?)).collect()
+    }
+
     pub fn is_undone(&self) -> Result<bool, StoreError> {
         Ok(self.marks()?.is_some_and(|marks| marks.undone))
     }
@@ -61,7 +67,7 @@ impl Record {
 
     /// Closes the account of a run that was killed: its last changes, and a result.
     pub fn settled(self) -> Result<Self, StoreError> {
-        if self.run.result.is_some() || self.run.running {
+        if self.run.result.is_some() || self.run.running || self.run.title.is_empty() {
             return Ok(self);
         }
         let (journal, heartbeat) = self.reopen()?;
@@ -93,7 +99,8 @@ impl Record {
                 result.doubts =
                     journal.note::<History>()?.map(|history| history.close(&journal, used_git)).unwrap_or_default();
             }
-            journal.append(&Event::Result(result.into()));
+            // To those who follow a server's turn, a result would say that it is over.
+            if self.run.has_queue { journal.amend(&result) } else { journal.append(&Event::Result(result.into())) }
         }
         journal.close()?;
         Self::open(&self.dirs, &self.run.id, &self.run.origin)
@@ -104,6 +111,24 @@ impl Record {
         self.marks()?.map_or(Ok(Default::default()), |marks| {
             self.checkpoints().patch(&marks.base.checkpoint.work, &marks.last.work)
         })
+    }
+
+    /// Writes the files as the run has left them to a git bundle that builds on those it started with.
+    pub fn bundle(&self, file: &Path) -> Result<(), StoreError> {
+        let changes = self.marks()?.map(|marks| marks.work(&self.checkpoints())).transpose()?;
+        self.checkpoints().bundle_changes(&changes.unwrap_or_default(), &self.run.origin, file)
+    }
+
+    /// Ends a turn that no agent is at work on, and keeps what is known of the run.
+    pub fn end_unserved(
+        &self,
+        RunResult { run, turn, status, reason, hint, .. }: RunResult,
+    ) -> Result<RunResult, StoreError> {
+        let (journal, _) = self.reopen()?;
+        let earlier = journal.run.result.clone().unwrap_or_default();
+        let result = RunResult { run, turn, status, reason, hint, answer: String::new(), ..earlier };
+        journal.append(&Event::Result(result.clone().into()));
+        journal.close().map(|()| result)
     }
 
     /// The files that are no longer as the verdict found them. `None` if that cannot be told now.

@@ -20,10 +20,7 @@ impl Note for ApprovedEdits {
 impl Run {
     /// For files that the file tools have just written.
     pub(crate) fn note_approved_edits(&self, paths: &[String]) {
-        for path in paths
-            .iter()
-            .filter(|path| self.tools.gate.judge(&Action::Edit { path: path.into() }).decision != Decision::Allow)
-        {
+        for path in paths.iter().filter(|path| self.edit_needs_asking(path.as_ref())) {
             let mut edits = self.approved_edits();
             edits.0.insert(path.clone(), self.hash_of(path.as_ref()));
             self.reporter.journal.keep(&edits);
@@ -31,11 +28,13 @@ impl Run {
     }
 
     pub(super) fn was_changed_unasked(&self, path: &Path) -> bool {
-        let needs_asking =
-            || self.tools.gate.judge(&Action::Edit { path: path.to_owned() }).decision != Decision::Allow;
         let is_outdated =
             || self.approved_edits().0.get(&*path.to_string_lossy()).is_some_and(|hash| *hash != self.hash_of(path));
-        self.tools.gate.was_changed_unasked(path) || needs_asking() && is_outdated()
+        self.tools.gate.was_changed_unasked(path) || self.edit_needs_asking(path) && is_outdated()
+    }
+
+    fn edit_needs_asking(&self, path: &Path) -> bool {
+        self.tools.gate.judge(&Action::Edit { path: path.to_owned() }).decision != Decision::Allow
     }
 
     fn approved_edits(&self) -> ApprovedEdits {

@@ -163,6 +163,18 @@ impl Tracker {
         reverted
     }
 
+    /// Makes the changes between two trees from elsewhere in the workspace, as the run's.
+    pub async fn merge(&self, from: Tree, to: Tree) -> Result<(), StoreError> {
+        self.take().await?;
+        self.begin(true).await?;
+        let merging = move |ledger: &mut Ledger| {
+            ledger.checkpointer.merge([&from, &to, &ledger.marks.last.work], "the server's worktree".as_ref())
+        };
+        let merged = self.with_ledger(merging).await;
+        self.rest([], false);
+        self.take().await.and(merged).map(drop)
+    }
+
     /// All that the run has changed, as of the last checkpoint.
     pub async fn work(&self) -> Result<Vec<Change>, StoreError> {
         self.with_ledger(|ledger| ledger.marks.work(ledger.checkpointer.checkpoints())).await

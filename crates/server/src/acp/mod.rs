@@ -19,15 +19,13 @@ use agent_client_protocol::v1::schema::{
 };
 use agent_client_protocol::{Agent, Client, Error, Stdio, on_receive_notification, on_receive_request};
 use shiftboss_core::{CancellationToken, Event, Hinted};
-use shiftboss_engine::{Audience, Engine, Record, Task};
+use shiftboss_engine::{Audience, Record, Task};
 use shiftboss_tools::lock;
 use tokio_util::task::TaskTracker;
 
 use self::permissions::Editor;
 use self::updates::Updates;
-
-/// The engine for a folder, or what is wrong with its configuration.
-pub type Engines = Box<dyn Fn(&Path) -> Result<Engine, String> + Send + Sync>;
+use crate::Engines;
 
 struct Server {
     engines: Engines,

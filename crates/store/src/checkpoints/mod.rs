@@ -3,6 +3,7 @@
 //! The user's repository, if there is one, is only asked what it tracks and ignores. Files are stored byte for byte,
 //! without filters or line-ending conversion, and nested repositories as plain folders.
 
+mod bundles;
 mod checkpointer;
 mod ignored;
 mod restore;
@@ -13,6 +14,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+pub use bundles::check_out_bundle;
 pub use checkpointer::{Checkpointer, Memory};
 use serde::{Deserialize, Serialize};
 use shiftboss_core::Dirs;

@@ -215,7 +215,7 @@ impl Checkpointer {
         Ok(self.checkpoints().changes(from, to)?.into_iter().map(|change| change.path).collect())
     }
 
-    fn with_entries(&self, tree: &Tree, entries: &[u8]) -> Result<Tree, StoreError> {
+    pub(super) fn with_entries(&self, tree: &Tree, entries: &[u8]) -> Result<Tree, StoreError> {
         if entries.is_empty() {
             return Ok(tree.clone());
         }
