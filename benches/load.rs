@@ -2,6 +2,8 @@
 //!
 //! `cargo bench --bench load`. The model is scripted, and the sandbox, git and the checks are real.
 
+mod memory;
+
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
@@ -64,8 +66,9 @@ fn measure(server: &Server) {
     let (is_over, delays) = (AtomicBool::new(false), Mutex::new(Vec::new()));
     thread::scope(|scope| {
         let memory = scope.spawn(|| {
-            let samples =
-                std::iter::repeat_with(|| (thread::sleep(Duration::from_secs(1)), pss(server.process.id())).1);
+            let samples = std::iter::repeat_with(|| {
+                (thread::sleep(Duration::from_secs(1)), memory::of_tree(server.process.id())).1
+            });
             samples.take_while(|_| !is_over.load(Ordering::Relaxed)).max().unwrap_or_default()
         });
         let subscribers: Vec<_> = (runs.iter().cycle().take(RUNS * SUBSCRIBERS_A_RUN).enumerate())
@@ -90,7 +93,7 @@ fn measure(server: &Server) {
         );
         println!("  making a run      {}\n  accepting a turn  {}", spread(creating), spread(accepting));
         println!("  event to reader   {}", spread(std::mem::take(&mut delays.lock().unwrap())));
-        let own = kilobytes(&format!("/proc/{}/status", server.process.id()), "VmHWM:");
+        let own = memory::peak(server.process.id());
         println!("  memory: the server {} MB, with all sandboxes {} MB", own / 1000, memory.join().unwrap() / 1000);
     });
 }
@@ -218,20 +221,4 @@ fn spread(mut times: Vec<Duration>) -> String {
     times.sort();
     let [median, p99] = [50, 99].map(|percent| times[(times.len() * percent).div_ceil(100) - 1]);
     format!("median {median:>8.1?}, p99 {p99:>8.1?}")
-}
-
-/// Of a process and all below it, with shared pages counted once. In kB.
-fn pss(process: u32) -> usize {
-    let threads = fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten();
-    let children: String =
-        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()).collect();
-    let below: usize = children.split_whitespace().map(|child| pss(child.parse().unwrap())).sum();
-    kilobytes(&format!("/proc/{process}/smaps_rollup"), "Pss:") + below
-}
-
-fn kilobytes(file: &str, field: &str) -> usize {
-    let text = fs::read_to_string(file).unwrap_or_default();
-    text.lines()
-        .find_map(|line| line.strip_prefix(field)?.trim().trim_end_matches(" kB").parse().ok())
-        .unwrap_or_default()
 }

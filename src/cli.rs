@@ -110,6 +110,9 @@ pub enum Command {
     Approve {
         /// As `inbox` shows it, or a prefix of that
         id: String,
+        /// Wherever this very question is asked in the run's campaign, now or later
+        #[arg(long)]
+        campaign: bool,
     },
     /// Refuse what a parked run has asked for
     Deny {
@@ -117,6 +120,9 @@ pub enum Command {
         id: String,
         /// What to tell the agent
         message: Option<String>,
+        /// Wherever this very question is asked in the run's campaign, now or later
+        #[arg(long)]
+        campaign: bool,
     },
     /// Show how often work is verified and what that costs, by provider and label
     Stats,
@@ -137,6 +143,9 @@ pub enum Command {
     Acp(RunArgs),
     /// Serve the HTTP API and the dashboard
     Serve(ServeArgs),
+    /// Run one campaign over many repositories
+    #[command(subcommand)]
+    Fleet(crate::commands::FleetCommand),
     /// Ask the policy
     #[command(subcommand)]
     Policy(PolicyCommand),

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use shiftboss_config::Loader;
 use shiftboss_core::text::tidied;
 use shiftboss_core::{Dirs, Scrubber};
+use shiftboss_engine::Engines;
 use shiftboss_engine::{Engine, Record, workspace_of};
-use shiftboss_server::Engines;
 
 use crate::cli::Options;
 use crate::failure::Failure;
@@ -81,7 +81,8 @@ impl Surroundings {
         Box::new(move |folder| {
             let moved = || {
                 let workspace = workspace_of(folder, &here.dirs.home)?;
-                Self { directory: folder.canonicalize()?, workspace, ..here.clone() }.engine()
+                Self { directory: folder.canonicalize()?, workspace, scrubber: here.scrubber.child(), ..here.clone() }
+                    .engine()
             };
             moved().map_err(|failure| here.scrubber.scrub(&failure.to_string()).into_owned())
         })

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 use shiftboss_stubs::{Request, Step, StubModel};
 
-use crate::support::{Agent, Outcome, Rig, assert_contains, done, edit, fix, write};
+use crate::support::{Agent, Outcome, Rig, assert_contains, done, edit, fix, wait_until, write};
 
 const STEPS: usize = 5;
 const KILLS_A_THREAD: u64 = 50;
@@ -30,6 +30,8 @@ fn stored(rig: &Rig, arguments: &[&str]) -> Vec<Value> {
 
 /// Whatever point the run was stopped at, it ends as if it had not been. Says whether that was inside a call.
 fn goes_on_from_where_it_stopped(rig: &Rig, before: &str, case: &str) -> bool {
+    // A child that it was just starting holds its lock for a moment more.
+    wait_until("it is gone", || stored(rig, &["list"]).iter().all(|run| run["status"] != "running"));
     let Some(run) = stored(rig, &["list"]).pop() else {
         assert_eq!(rig.picture(), before, "{case}");
         return false;

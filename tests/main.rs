@@ -8,6 +8,7 @@ mod contract;
 mod copilot;
 mod crashes;
 mod editing;
+mod fleet;
 mod long_tasks;
 mod native;
 mod parking;

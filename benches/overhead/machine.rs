@@ -100,13 +100,18 @@ impl Machine {
         )
     }
 
-    fn shiftboss(&self, provider: &str, backend: &str) -> Command {
+    /// Writes a configuration, and returns its path.
+    pub fn settings(&self, provider: &str, backend: &str) -> PathBuf {
         let settings = format!(
             "providers: {{agent: {{{provider}}}}}\nsandbox: {{backend: {backend}}}\nlimits: {{turns: 9999, usd: 9999}}\n"
         );
         fs::write(self.path("config.yaml"), settings).unwrap();
+        self.path("config.yaml")
+    }
+
+    fn shiftboss(&self, provider: &str, backend: &str) -> Command {
         let mut command = self.command(env!("CARGO_BIN_EXE_shiftboss"));
-        command.args(["run", "go", "--config"]).arg(self.path("config.yaml"));
+        command.args(["run", "go", "--config"]).arg(self.settings(provider, backend));
         command
     }
 

@@ -65,6 +65,23 @@ declare namespace Api {
     action: Action;
     reason: string;
     diff: string | null;
+    campaign: string | null;
+  }
+
+  interface Campaign {
+    name: string;
+    started_at: string;
+    spent_usd: number;
+    tasks: Record<string, number>;
+  }
+
+  interface CampaignTask extends Pick<Result, "status" | "reason" | "provider" | "files" | "branch" | "cost_usd"> {
+    repo: string;
+    task: string;
+    run: string | null;
+    accepted: boolean;
+    duration_ms: number;
+    pull_request: string | null;
   }
 
   interface Provider {

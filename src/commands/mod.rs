@@ -5,6 +5,7 @@ mod conformance;
 mod demo;
 mod doctor;
 mod exec;
+mod fleet;
 mod inbox;
 mod init;
 mod lookup;
@@ -17,6 +18,7 @@ mod work;
 use std::io::{self, IsTerminal};
 
 use clap::CommandFactory;
+pub use fleet::FleetCommand;
 pub use serve::parse_address;
 use shiftboss_core::Scrubber;
 
@@ -58,8 +60,9 @@ pub async fn dispatch(Cli { command, options }: Cli, scrubber: &Scrubber) -> Out
         Command::Doctor { provider, end_cool_downs, .. } => doctor::doctor(&here()?, &provider, end_cool_downs).await,
         Command::Init { print } => init::init(&here()?, print).await,
         Command::Inbox => inbox::inbox(&here()?),
-        Command::Approve { id } => inbox::decide(&here()?, &id, true, None),
-        Command::Deny { id, message } => inbox::decide(&here()?, &id, false, message),
+        Command::Approve { id, campaign } => inbox::decide(&here()?, &id, true, None, campaign),
+        Command::Deny { id, message, campaign } => inbox::decide(&here()?, &id, false, message, campaign),
+        Command::Fleet(command) => fleet::fleet(&here()?, command).await,
         Command::Stats => results::stats(&here()?),
         Command::Trust => settings::trust(&here()?),
         Command::Config(ConfigCommand::Check) => settings::config_check(&here()?),

@@ -15,8 +15,7 @@ use crate::surroundings::Surroundings;
 
 pub async fn serve(here: &Surroundings, ServeArgs { listen, root, jobs, openapi }: ServeArgs) -> Outcome {
     if openapi {
-        let document = json!(shiftboss_server::http::openapi());
-        style::print(if here.json { format!("{document}\n") } else { format!("{document:#}\n") });
+        style::print_document(&json!(shiftboss_server::http::openapi()), here.json);
         return Ok(0);
     }
     let (mut engine, stop) = (here.engine()?, CancellationToken::new());

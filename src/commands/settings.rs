@@ -36,12 +36,7 @@ pub fn config_check(here: &Surroundings) -> Outcome {
 }
 
 pub fn config_schema(one_line: bool) -> u8 {
-    let schema = shiftboss_config::schema();
-    if one_line {
-        style::print_json(&schema)
-    } else {
-        style::print(format!("{schema:#}\n"))
-    }
+    style::print_document(&shiftboss_config::schema(), one_line);
     0
 }
 

@@ -39,7 +39,8 @@ impl Fields {
 
 pub fn explanation(run: &Run, events: &[Event], standing: &Standing) -> String {
     let mut fields = Fields::default();
-    fields.add("run", &format!("{}, started {} in {}", run.id, summary::started(run), run.origin.display()));
+    fields
+        .add("run", &format!("{}, started {} in {}", run.id, style::local_time(run.started_at), run.origin.display()));
     fields.add("task", &run.title);
     course(&mut fields, events);
     let Some(result) = &run.result else {

@@ -94,6 +94,8 @@ fn stateless(event: &Event) -> String {
         Event::CheckStarted { name, command } => {
             let label = match name.as_str() {
                 "setup" => "set-up:",
+                "if" => "if:",
+                "script" => "script:",
                 "rerun" => "again:",
                 "original" => "with the original tests:",
                 "control" => "with the changed ones:",

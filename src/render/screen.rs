@@ -22,7 +22,7 @@ pub struct Screen {
 
 impl Screen {
     pub fn new() -> Self {
-        let is_able = style::width().is_some() && std::env::var_os("TERM").is_some_and(|name| name != "dumb");
+        let is_able = style::movable_screen().is_some();
         let has_colour = anstream::stderr().current_choice() != anstream::ColorChoice::Never;
         Self {
             progress: Progress::default(),
@@ -38,8 +38,7 @@ impl Screen {
             return;
         }
         let Some(markdown) = &mut self.markdown else { return style::say(self.progress.render(event)) };
-        let (width, height) = terminal_size::terminal_size_of(io::stderr())
-            .map_or((80, 24), |(width, height)| (width.0.into(), height.0.into()));
+        let (width, height) = style::movable_screen().unwrap_or((80, 24));
         if !self.preview.is_empty() {
             // Past anstream, which strips every sequence when there is to be no colour.
             let _ = write!(io::stderr(), "\r\x1b[{}A\x1b[J", self.preview.len());

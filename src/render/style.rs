@@ -38,6 +38,11 @@ pub fn print_json(value: &impl Serialize) {
     }
 }
 
+/// On one line for a program, and otherwise indented.
+pub fn print_document(document: &serde_json::Value, is_for_a_program: bool) {
+    print(if is_for_a_program { format!("{document}\n") } else { format!("{document:#}\n") });
+}
+
 /// Replaces what could move the cursor, retitle the window or reorder the line with a visible mark.
 pub fn plain(text: &str) -> Cow<'_, str> {
     let steers = |letter: char| {
@@ -50,6 +55,16 @@ pub fn plain(text: &str) -> Cow<'_, str> {
 /// The terminal's, if stderr is one.
 pub fn width() -> Option<usize> {
     terminal_size::terminal_size_of(io::stderr()).map(|(width, _)| width.0.into())
+}
+
+/// Its width and height, if stderr is a terminal that can move its cursor.
+pub fn movable_screen() -> Option<(usize, usize)> {
+    let size = terminal_size::terminal_size_of(io::stderr()).map(|(width, height)| (width.0.into(), height.0.into()));
+    size.filter(|_| std::env::var_os("TERM").is_some_and(|name| name != "dumb"))
+}
+
+pub fn local_time(time: jiff::Timestamp) -> String {
+    time.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string()
 }
 
 /// Harmless, and cut to so many columns.

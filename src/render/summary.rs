@@ -67,10 +67,6 @@ pub fn spending(result: &RunResult) -> String {
     format!("{}, {}", cost(result.usage, result.cost_usd), style::duration(result.duration_ms))
 }
 
-pub fn started(run: &Run) -> String {
-    run.started_at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("%F %R").to_string()
-}
-
 pub fn row(run: &Run) -> String {
     let status = paint(
         if let Phase::Ended(status) = run.phase { style::of_status(status) } else { NOTE },
@@ -79,5 +75,5 @@ pub fn row(run: &Run) -> String {
     let provider = run.result.as_ref().map_or(&run.provider, |result| &result.provider).as_deref().unwrap_or("-");
     let project = run.origin.file_name().unwrap_or_default().to_string_lossy();
     let rest = format!("{provider:10} {:16} {}", headline(&project, 15), headline(&run.title, 50));
-    format!("{}  {}  {status} {}\n", run.id, paint(FAINT, started(run)), style::plain(&rest))
+    format!("{}  {}  {status} {}\n", run.id, paint(FAINT, style::local_time(run.started_at)), style::plain(&rest))
 }

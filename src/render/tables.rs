@@ -42,7 +42,7 @@ fn dollars(cost: Option<f64>) -> String {
     cost.map_or("unknown".into(), |cost| format!("${cost:.4}"))
 }
 
-fn table<const N: usize>(heads: [&str; N], rows: Vec<[String; N]>) -> String {
+pub fn table<const N: usize>(heads: [&str; N], rows: Vec<[String; N]>) -> String {
     let widths: [usize; N] =
         std::array::from_fn(|at| rows.iter().map(|row| row[at].width()).fold(heads[at].len(), usize::max));
     let line = |cells: &[String; N]| {

@@ -2,8 +2,8 @@ use std::net::TcpListener;
 
 use serde_json::{Value, json};
 
-use super::lossy::Message;
 use super::{count, project};
+use crate::support::lossy::Message;
 use crate::support::server::Server;
 use crate::support::{assert_contains, done, fix};
 

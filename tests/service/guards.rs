@@ -108,14 +108,12 @@ fn a_bundle_that_is_cut_or_would_write_into_its_repository_is_refused() {
             git branch -f planted $(git commit-tree -m x $(printf '040000 tree %s\\t.git' $inner | git mktree))
             git bundle create -q ../planted planted");
     let (server, bundle) = (Server::start(&rig), std::fs::read(rig.root.join("planted")).unwrap());
-    for (body, hashed, status, cause) in [
-        (&bundle[..], &bundle[..], 422, ".git/config"),
-        (&bundle[..bundle.len() - 30], &bundle[..], 409, "hash"),
-        (b"junk", b"junk", 422, "does not look like"),
-    ] {
-        let path = format!("/v1/bundles/{}", blake3::hash(hashed));
-        let (found, problem) = answer(server.request(Method::PUT, &path).body(body.to_vec()));
-        assert_eq!((found, answer(server.request(Method::GET, &path)).0), (status, 404));
+    for (body, cause) in [(&bundle[..], ".git/config"), (b"junk", "does not look like")] {
+        let id = blake3::hash(body);
+        let put = |body: &[u8]| answer(server.request(Method::PUT, &format!("/v1/blobs/{id}")).body(body.to_vec())).0;
+        assert_eq!((put(&body[1..]), put(body)), (409, 201));
+        let (status, problem) = server.post("/v1/runs", json!({"repo": format!("bundle:{id}")}));
+        assert_eq!(status, 422);
         assert_contains(problem["error"].as_str().unwrap(), cause);
     }
 }

@@ -3,7 +3,6 @@
 mod approvals;
 mod events;
 mod guards;
-mod lossy;
 #[cfg(feature = "full-suite")]
 mod openapi;
 mod recovery;

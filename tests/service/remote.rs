@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::{Value, json};
 use shiftboss_stubs::Step;
 
-use super::lossy::{Loss, Lossy};
 use super::{count, project};
+use crate::support::lossy::{Loss, Lossy};
 use crate::support::server::{Server, TOKEN};
 use crate::support::{Agent, Outcome, Rig, assert_contains, done, edit, fix, wait_until, write};
 
@@ -148,4 +148,43 @@ fn a_server_that_cannot_serve_gives_way_and_a_question_changes_nothing() {
     assert_contains(&rig.run(&[]).explained("unavailable"), "set FAR_TOKEN");
     drop(server);
     assert_eq!(rig.run(&["--provider", "far,agent"]).ended("verified")["provider"], "agent");
+}
+
+#[test]
+fn a_turn_that_the_server_could_not_serve_fails_and_files_ignored_here_are_not_taken() {
+    let (mut there, server) = far([fix(), write("made.log", "theirs\n"), done()]);
+    there.set("verify", "sh check.sh");
+    let rig = near(server.address(), "");
+    rig.sh("echo '*.log' > .git/info/exclude; echo mine > made.log");
+    let outcome = rig.run(&[]);
+    assert_eq!(
+        (&outcome.ended("verified")["files"], rig.read("made.log").as_str()),
+        (&json!(["answer.txt"]), "mine\n")
+    );
+    assert_contains(&outcome.stdout, "not taken, since they are ignored here: made.log");
+
+    rig.sh("rm made.log; : > .git/info/exclude; echo theirs > made.log");
+    there.set("broken", "true");
+    assert_contains(
+        &rig.shiftboss(&["continue", "--json", "last", "More."]).explained("failed"),
+        "unknown key `broken`",
+    );
+}
+
+#[test]
+fn work_that_meets_an_edit_here_is_kept_there_and_no_other_provider_repeats_it() {
+    let (there, server) = far([fix(), Step::command("while [ ! -e go ]; do sleep 0.05; done"), done()]);
+    let mut rig = near(server.address(), "");
+    let child = rig.start(&["run", "--json", "--provider", "far,agent", "Fix it."]);
+    wait_until("it is at work there", || there.requests().len() == 2);
+    rig.write("answer.txt", "mine\n");
+    there.write(format!("{}/go", only_run(&server).0["worktree"].as_str().unwrap()), "");
+    assert_contains(&Outcome::of(child).explained("failed"), "tries to take it again");
+
+    rig.write("answer.txt", "the answer is 41\n");
+    rig.env.remove("FAR_TOKEN");
+    rig.shiftboss(&["continue", "--json"]).ended("unavailable");
+    rig.export("FAR_TOKEN", TOKEN);
+    rig.shiftboss(&["continue", "--json"]).ended("verified");
+    assert_eq!((only_run(&server).1, there.requests().len(), rig.requests().len()), (1, 3, 0));
 }

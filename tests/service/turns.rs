@@ -90,7 +90,7 @@ fn aborting_stops_that_turn_and_never_its_successor() {
     abort(&third);
 
     server.ended(&run, "verified");
-    assert_contains(&rig.told(2), "Four.");
+    assert_contains(&rig.told(2), "Four.\n\n(The user stopped your last turn.");
     assert!(!rig.requests()[3].body.to_string().contains("Two."));
 }
 

@@ -1,5 +1,8 @@
 #[cfg(feature = "full-suite")]
+pub mod forge;
+#[cfg(feature = "full-suite")]
 pub mod github;
+pub mod lossy;
 mod outcome;
 mod processes;
 #[cfg(feature = "full-suite")]

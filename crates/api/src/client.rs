@@ -15,8 +15,8 @@ use tokio::io::AsyncWriteExt;
 use url::Url;
 
 use crate::{
-    AcceptedTurn, Answer, ApprovalView, BUNDLE_TYPE, CreatedRun, IDEMPOTENCY_KEY, LAST_EVENT_ID, NewRun, NewTurn,
-    Problem, StoredBundle, TurnView,
+    AcceptedTurn, Answer, ApprovalView, BLOB_TYPE, CreatedRun, IDEMPOTENCY_KEY, LAST_EVENT_ID, NewRun, NewTurn,
+    Problem, StoredBlob, TurnView,
 };
 
 const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
@@ -163,28 +163,45 @@ impl Client {
         Ok(events.map_err(|error| ClientError::Unreachable(format!("the events broke off: {error}"))).boxed())
     }
 
-    /// Sends a git bundle, unless the server has it, and returns its id.
+    /// Sends a file, unless the server has it, and returns its id.
     pub async fn upload(&self, file: &Path) -> Result<String, ClientError> {
         let path = file.to_owned();
         let hashing =
             move || io::Result::Ok(blake3::Hasher::new().update_reader(std::fs::File::open(path)?)?.finalize());
         let id = tokio::task::spawn_blocking(hashing).await.map_err(io::Error::other)??.to_string();
-        match self.json(|| self.request(Method::GET, &["bundles", &id])).await {
-            Err(error) if error.status() == Some(404) => {}
-            known => return known.map(|StoredBundle { id }| id),
+        if self.has_blob(&id).await? {
+            return Ok(id);
         }
         let sending = || async {
             let body = tokio::fs::File::open(file).await?;
-            let request = self.request(Method::PUT, &["bundles", &id]).header(header::CONTENT_TYPE, BUNDLE_TYPE);
+            let request = self.request(Method::PUT, &["blobs", &id]).header(header::CONTENT_TYPE, BLOB_TYPE);
             parsed(request.header(header::CONTENT_LENGTH, body.metadata().await?.len()).body(body).send().await?).await
         };
-        self.persistently(sending).await.map(|StoredBundle { id }| id)
+        self.persistently(sending).await.map(|StoredBlob { id }| id)
+    }
+
+    pub async fn has_blob(&self, id: &str) -> Result<bool, ClientError> {
+        match self
+            .persistently(|| async { checked(self.request(Method::HEAD, &["blobs", id]).send().await?).await })
+            .await
+        {
+            Err(error) if error.status() == Some(404) => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
+
+    pub async fn download_blob(&self, id: &str, file: &Path) -> Result<(), ClientError> {
+        self.save(&["blobs", id], file).await
     }
 
     /// Saves the run's files as they are now, as a git bundle that builds on those it started with.
     pub async fn download(&self, run: &str, file: &Path) -> Result<(), ClientError> {
+        self.save(&["runs", run, "bundle"], file).await
+    }
+
+    async fn save(&self, path: &[&str], file: &Path) -> Result<(), ClientError> {
         let saving = || async {
-            let mut response = checked(self.request(Method::GET, &["runs", run, "bundle"]).send().await?).await?;
+            let mut response = checked(self.request(Method::GET, path).send().await?).await?;
             let mut file = tokio::fs::File::create(file).await?;
             while let Some(chunk) = response.chunk().await? {
                 file.write_all(&chunk).await?;

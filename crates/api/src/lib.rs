@@ -10,6 +10,6 @@ pub use messages::*;
 
 pub const IDEMPOTENCY_KEY: &str = "idempotency-key";
 pub const LAST_EVENT_ID: &str = "last-event-id";
-pub const BUNDLE_TYPE: &str = "application/octet-stream";
-/// Before a bundle's id, in place of a repository's path.
+pub const BLOB_TYPE: &str = "application/octet-stream";
+/// Before a blob's id, in place of a repository's path.
 pub const BUNDLE_PREFIX: &str = "bundle:";

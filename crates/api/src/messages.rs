@@ -126,6 +126,8 @@ pub struct ApprovalView {
     pub reason: String,
     /// For an edit.
     pub diff: Option<String>,
+    /// The one that its run belongs to.
+    pub campaign: Option<String>,
     /// Null while it waits.
     pub decision: Option<Choice>,
 }
@@ -137,6 +139,9 @@ pub struct Answer {
     /// For the agent, with a denial.
     #[serde(default)]
     pub message: String,
+    /// The same decision holds wherever this very question is asked in the run's campaign, now or later.
+    #[serde(default)]
+    pub campaign: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -147,7 +152,7 @@ pub enum Choice {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
-pub struct StoredBundle {
+pub struct StoredBlob {
     /// The BLAKE3 hash of its bytes.
     pub id: String,
 }

@@ -83,7 +83,7 @@ impl Loader<'_> {
     }
 
     fn lay(&self, config: &mut Config, source: &Source, base: &Path, trusted: bool) -> Result<(), ConfigError> {
-        let laid = source.parse().and_then(|file| {
+        let laid = source.parse::<File>().and_then(|file| {
             let before = config.clone();
             self.apply(config, &file, base)?;
             if !trusted {

@@ -25,7 +25,9 @@ pub fn save_rules(dirs: &Dirs, workspace: &Path, rules: &[String]) -> Result<Pat
     let lines: String =
         rules.iter().map(|rule| format!("\n    - {}", serde_json::Value::from(rule.as_str()))).collect();
     let updated = Source { path: path.clone(), bytes: format!("{start}{lines}\n").into() };
-    updated.parse().map_err(|_| ConfigError::new("it no longer ends in a list of rules").in_file(&path))?;
+    updated
+        .parse::<crate::file::File>()
+        .map_err(|_| ConfigError::new("it no longer ends in a list of rules").in_file(&path))?;
     let written = Dirs::create_private(path.parent().unwrap_or(&path)).and_then(|()| fs::write(&path, updated.bytes));
     written.map_err(|error| ConfigError::new(format!("cannot write it: {error}")).in_file(&path))?;
     Ok(path)

@@ -4,12 +4,12 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde_saphyr::Error as YamlError;
 use shiftboss_core::is_secret_name;
 
 use crate::ConfigError;
 use crate::error::unknown;
-use crate::file::File;
 
 const LARGEST_FILE: u64 = 1024 * 1024;
 
@@ -24,7 +24,7 @@ impl Source {
         let mut bytes = Vec::new();
         let error = match fs::File::open(path).and_then(|file| file.take(LARGEST_FILE + 1).read_to_end(&mut bytes)) {
             Ok(size) if size as u64 <= LARGEST_FILE => return Ok(Some(Self { path: path.to_owned(), bytes })),
-            Ok(_) => "it is over 1 MB, the limit for a configuration file".to_owned(),
+            Ok(_) => "it is over 1 MB, which is the limit".to_owned(),
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                 return Ok(None);
             }
@@ -33,7 +33,7 @@ impl Source {
         Err(ConfigError::new(error).in_file(path))
     }
 
-    pub fn parse(&self) -> Result<File, ConfigError> {
+    pub fn parse<File: DeserializeOwned + Default>(&self) -> Result<File, ConfigError> {
         let options = serde_saphyr::options! { strict_booleans: true, with_snippet: false };
         let file = serde_saphyr::from_slice_with_options::<Option<File>>(&self.bytes, options);
         file.map(Option::unwrap_or_default).map_err(|error| explain(&error))
@@ -45,6 +45,14 @@ impl Source {
             Ok(rest) => home.join(rest),
             Err(_) => base.join(text),
         }
+    }
+
+    /// The same for a pattern. What matches comes in the order of its names, and a `*` passes over hidden ones.
+    pub fn glob(text: &str, base: &Path, home: &Path) -> Result<impl Iterator<Item = PathBuf> + use<>, String> {
+        let [base, home] = [base, home].map(|path| PathBuf::from(glob::Pattern::escape(&path.to_string_lossy())));
+        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        let found = glob::glob_with(&Self::path(text, &base, &home).to_string_lossy(), options);
+        Ok(found.map_err(|error| format!("bad glob: {}", error.msg))?.flatten())
     }
 }
 

@@ -27,6 +27,7 @@ pub trait Readable: Sized {
 }
 
 /// A scalar that will be read as a `T`.
+#[derive(Clone)]
 pub struct Value<T> {
     text: String,
     pub line: u64,
@@ -44,9 +45,14 @@ impl<T: Readable> Value<T> {
 }
 
 /// A key that may be absent or left empty, which mean the same.
+#[derive(Clone)]
 pub struct Optional<T>(Option<Value<T>>);
 
 impl<T: Readable> Optional<T> {
+    pub fn given(text: &str, line: u64) -> Self {
+        Self(Some(Value::new(text.to_owned(), line)))
+    }
+
     pub fn value(&self) -> Option<&Value<T>> {
         self.0.as_ref().filter(|value| !value.text.trim().is_empty())
     }
@@ -65,6 +71,7 @@ impl<T: Readable> Optional<T> {
 }
 
 /// A list, or a single value that stands for a list of one.
+#[derive(Clone)]
 pub struct List<T>(pub Vec<Value<T>>);
 
 impl<T: Readable> List<T> {

@@ -13,8 +13,8 @@ pub trait Courier: Send + Sync {
     /// What this provider last kept in this run, even before a kill.
     fn memo(&self) -> Option<Memo>;
 
-    /// Durable once it returns. `address` becomes the run's.
-    async fn keep(&self, address: Option<&Address>, value: Value) -> Result<(), ProviderError>;
+    /// Durable once it returns. `address` becomes the run's. While work `is_out`, no other provider gets the task.
+    async fn keep(&self, address: Option<&Address>, is_out: bool, value: Value) -> Result<(), ProviderError>;
 
     /// The workspace as it is now, without the files that the policy keeps from being read.
     async fn pack(&self) -> Result<Parcel, ProviderError>;

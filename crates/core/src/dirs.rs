@@ -36,6 +36,11 @@ impl Dirs {
         self.state.join("guests")
     }
 
+    /// That of the blob with this hash.
+    pub fn guest(&self, hash: &str) -> PathBuf {
+        self.guests().join(hash.get(..32).unwrap_or(hash))
+    }
+
     /// Creates `path` and its missing parents, for this user's eyes only.
     pub fn create_private(path: &Path) -> io::Result<()> {
         DirBuilder::new()

@@ -29,8 +29,7 @@ impl FromStr for Phase {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        serde_json::from_value(text.trim().to_lowercase().replace('-', "_").into())
-            .map_err(|_| format!("`{text}` is no status; there are {}", Vec::from_iter(Self::names()).join(", ")))
+        crate::text::status_among(text, Self::names())
     }
 }
 

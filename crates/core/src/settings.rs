@@ -88,6 +88,8 @@ pub struct SandboxSettings {
     pub write: Vec<PathBuf>,
     /// Names of variables to pass on.
     pub env: Vec<String>,
+    /// More variables, with their values.
+    pub values: Vec<(String, String)>,
     /// For the container back end: the image, `docker` or `podman`, and more options for its `run`.
     pub image: Option<String>,
     pub engine: Option<String>,

@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+use serde::de::DeserializeOwned;
+
 /// Keeps the head and the tail of `text`, about `limit` bytes in all. Errors tend to be at the end, so it gets more.
 pub fn clip_middle(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
@@ -37,6 +39,27 @@ pub fn headline(text: &str, limit: usize) -> String {
 /// Text as an editor may have saved it, without a byte order mark, CRLF or space around it.
 pub fn tidied(text: &str) -> String {
     text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim().to_owned()
+}
+
+/// As a block of Markdown in which it stays text.
+pub fn fenced(text: &str) -> String {
+    format!("{0}\n{1}\n{0}\n", "`".repeat(longest_backticks(text).max(2) + 1), text.trim_end())
+}
+
+/// The same within a line.
+pub fn code_span(text: &str) -> String {
+    let (longest, line) = (longest_backticks(text), text.replace(['\n', '\r'], " "));
+    format!("{0}{1}{line}{1}{0}", "`".repeat(longest + 1), if longest > 0 { " " } else { "" })
+}
+
+fn longest_backticks(text: &str) -> usize {
+    text.split(|letter| letter != '`').map(str::len).max().unwrap_or_default()
+}
+
+/// A status by its name in JSON, in any letter case and with `-` for `_`.
+pub fn status_among<T: DeserializeOwned>(text: &str, names: impl Iterator<Item = &'static str>) -> Result<T, String> {
+    serde_json::from_value(text.trim().to_lowercase().replace('-', "_").into())
+        .map_err(|_| format!("`{text}` is no status; there are {}", Vec::from_iter(names).join(", ")))
 }
 
 /// The candidate that `typed` most resembles.

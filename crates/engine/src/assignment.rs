@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use shiftboss_core::Scrubber;
 use shiftboss_store::Note;
 
+use crate::Charter;
 use crate::checks::Checks;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -32,6 +33,7 @@ pub struct Task {
     pub parks: bool,
     /// It came from another machine, and is not passed on again.
     pub is_guest: bool,
+    pub charter: Option<Charter>,
     /// The configuration file that was named for it, if any.
     pub config_file: Option<String>,
 }

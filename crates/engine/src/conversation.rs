@@ -50,7 +50,7 @@ impl Engine {
     ) -> Result<Status, EngineError> {
         let mut conversation = self.open(&task, audience, cancel).await?;
         conversation.run.budget.begin(cancel);
-        let step = conversation.first_step(task.plan);
+        let step = if task.script().is_some() { Step::Script } else { conversation.first_step(task.plan) };
         let verdict = conversation.serve(task.text.into(), step, false).await;
         Ok(conversation.end(verdict).await)
     }
@@ -299,7 +299,10 @@ impl Conversation {
                 .with_ledger(move |ledger| records::commit(&journal, &mut ledger.marks, &ledger.checkpointer, &message))
                 .await
             {
-                Ok(commit) => result.commit = Some(commit),
+                Ok(commit) => {
+                    result.commit = Some(commit);
+                    result.branch = run.task.charter.as_ref().map(|charter| charter.branch.clone()).or(result.branch);
+                }
                 Err(error) => {
                     (result.status, result.reason, result.hint) =
                         (Status::NeedsReview, format!("{}, but {error}", result.reason), error.hint())

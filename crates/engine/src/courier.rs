@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use shiftboss_core::{Action, Address, Courier, Decision, Memo, Parcel, ProviderError, Relayed, Status};
+use shiftboss_core::text::listed;
+use shiftboss_core::{Action, Address, Courier, Decision, Event, Memo, Parcel, ProviderError, Relayed, Status};
 use shiftboss_policy::Policy;
-use shiftboss_store::{Checkpointer, Journal, Note, StoreError, Tree};
+use shiftboss_store::{Checkpointer, Dock, Journal, Note, StoreError, Tree};
 
 use crate::blocking;
 use crate::host::ProviderHost;
+use crate::scrutiny::MOST_NAMED;
 
 /// What such providers have kept, by their names.
 #[derive(Default, Serialize, Deserialize)]
@@ -22,6 +24,7 @@ struct Errand {
     /// How many messages the user had sent.
     messages: usize,
     address: Option<Address>,
+    is_out: bool,
     value: Value,
 }
 
@@ -53,6 +56,11 @@ impl Errands {
     pub fn address(&self, provider: &str) -> Option<Address> {
         self.0.get(provider)?.address.clone()
     }
+
+    /// The providers whose machines may be at work.
+    pub fn out(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().filter(|(_, errand)| errand.is_out).map(|(provider, _)| provider)
+    }
 }
 
 #[async_trait]
@@ -62,11 +70,13 @@ impl Courier for ProviderHost {
         Some(Memo { value, is_current: messages == self.messages })
     }
 
-    async fn keep(&self, address: Option<&Address>, mut value: Value) -> Result<(), ProviderError> {
+    async fn keep(&self, address: Option<&Address>, is_out: bool, mut value: Value) -> Result<(), ProviderError> {
         let journal = self.run.reporter.journal.clone();
         let mut errands = Errands::of(&journal);
         self.run.engine.scrubber.scrub_json(&mut value);
-        errands.0.insert(self.name.clone(), Errand { messages: self.messages, address: address.cloned(), value });
+        errands
+            .0
+            .insert(self.name.clone(), Errand { messages: self.messages, address: address.cloned(), is_out, value });
         journal.keep(&errands);
         blocking(move || journal.secure()).await.map_err(broken)
     }
@@ -78,7 +88,7 @@ impl Courier for ProviderHost {
             let is_unreadable =
                 |path: &Path| policy.judge(&Action::Read { path: path.into() }).decision != Decision::Allow;
             let tree = checkpointer.sendable(tree, is_unreadable)?;
-            Shipped::add(&journal, Tree(checkpointer.checkpoints().bundle(&tree, &bundle)?));
+            Shipped::add(&journal, Tree(Dock::of_checkpoints(checkpointer.checkpoints())?.pack(&tree.0, &bundle)?));
             Ok(Parcel { tree: tree.0, bundle })
         };
         let Some(tracker) = &self.run.tracker else {
@@ -102,7 +112,7 @@ impl Courier for ProviderHost {
     async fn unpack(&self, from: &str, bundle: &Path) -> Result<String, ProviderError> {
         let Some(tracker) = self.run.tracker.as_ref().filter(|_| !self.read_only) else { return Ok(from.to_owned()) };
         let (checkpoints, bundle, from) = (tracker.checkpoints.clone(), bundle.to_owned(), Tree(from.to_owned()));
-        let to = blocking(move || checkpoints.unbundle(&bundle)).await.map_err(broken)?;
+        let to = blocking(move || Dock::of_checkpoints(&checkpoints)?.unpack(&bundle)).await.map_err(broken)?;
         // These are the files that no command here could write either.
         for change in tracker.changes(&from, &to).await.map_err(broken)? {
             let judged = self.run.tools.gate.judge(&Action::Edit { path: change.path.clone() });
@@ -116,7 +126,13 @@ impl Courier for ProviderHost {
             }
         }
         Shipped::add(&self.run.reporter.journal, to.clone());
-        tracker.merge(from, to.clone()).await.map_err(broken)?;
+        let left_out = tracker.merge(from, to.clone()).await.map_err(broken)?;
+        if !left_out.is_empty() {
+            self.run.emit(Event::notice(format!(
+                "not taken, since they are ignored here: {}",
+                listed(&left_out, MOST_NAMED)
+            )));
+        }
         Ok(to.0)
     }
 
@@ -125,7 +141,12 @@ impl Courier for ProviderHost {
         match answer {
             Ok(()) => Relayed::Approved,
             Err(_) if budget.stop().is_cancelled() && budget.stopped().status == Status::Waiting => Relayed::Waiting,
-            Err(reason) => Relayed::Denied(reason),
+            Err(refusal) => Relayed::Denied(
+                refusal
+                    .split_once(reason)
+                    .map_or(&*refusal, |(_, rest)| rest.trim_start_matches([',', ' ']).trim_start_matches("and "))
+                    .into(),
+            ),
         }
     }
 }

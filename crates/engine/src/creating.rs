@@ -16,8 +16,7 @@ impl Engine {
             return Ok(run);
         }
         let place = store.hold(id)?;
-        worktree::remove(&self.dirs, id)?;
-        let (copy, branch) = self.add_worktree(id).inspect_err(|_| drop(worktree::remove(&self.dirs, id)))?;
+        let (copy, branch) = self.add_worktree(id, &task).inspect_err(|_| drop(worktree::remove(&self.dirs, id)))?;
         let task = Task { text: String::new(), worktree: true, parks: true, ..task };
         let assignment = Assignment { task, directory: self.place_inside(), branch, ..Assignment::default() };
         let provider = choice.providers.first().map(|provider| provider.settings.name.as_str());

@@ -2,15 +2,16 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use shiftboss_config::Provider;
 use shiftboss_core::{AgentProcess, Backend, CancellationToken, Launch, Level, Probe, ProviderError, SandboxSettings};
 use shiftboss_sandbox::{AgentPlan, Invocation, SandboxError};
 use shiftboss_store::Store;
 use tokio::io::AsyncReadExt;
 
-use crate::Engine;
 use crate::capacity::{account, cooling};
 use crate::vault::Credentials;
+use crate::{Engine, Task};
 
 pub struct BackendHealth {
     pub backend: Backend,
@@ -80,6 +81,16 @@ impl Engine {
             all.push(health);
         }
         all
+    }
+
+    /// When the first of the task's providers comes back, if all are out of quota.
+    pub fn cooling_until(&self, task: &Task, store: &Store) -> Option<Timestamp> {
+        let choice = self.choose(task).ok()?;
+        let ends = choice.providers.iter().map(|provider| {
+            let account = account(&provider.settings, choice.model_for(provider, task.model.as_deref()));
+            Some(store.cool_down(&account).ok()??.until)
+        });
+        if choice.automatic { ends.flatten().min() } else { ends.min()? }
     }
 
     /// Asks the program itself, in the agent sandbox and without a network.

@@ -132,7 +132,9 @@ impl Run {
         // Another machine's shiftboss has its own instructions, and gathers its own context.
         let is_far = configured.settings.kind == ProviderType::Remote;
         let instructions = match is_far {
-            true => prompts::job(&self.checks, self.task.read_only),
+            true => {
+                self.engine.scrubber.scrub(&prompts::job(&self.engine, &self.checks, self.task.read_only)).into_owned()
+            }
             false => prompts::instructions(&self.engine, &self.checks, self.task.read_only, provider.level()),
         };
         let spec = SessionSpec {

@@ -13,11 +13,13 @@ mod assignment;
 mod brief;
 mod budget;
 mod capacity;
+mod charter;
 mod checks;
 mod context;
 mod conversation;
 mod courier;
 mod creating;
+mod crowd;
 mod doctor;
 mod dotenv;
 mod engaging;
@@ -48,10 +50,12 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 pub use assignment::Task;
+pub use charter::{Charter, is_skipped};
 pub use conversation::Conversation;
+pub use crowd::prepare_for_many_runs;
 pub use doctor::{BackendHealth, ProviderHealth};
 pub use error::EngineError;
-pub use records::{Litter, Record, Stats, Undone, collect_litter, stats};
+pub use records::{Import, Litter, Record, Stats, Undone, collect_litter, stats};
 pub use resume::Sequel;
 pub use setup::workspace_of;
 use shiftboss_config::Config;
@@ -60,6 +64,9 @@ use shiftboss_tools::{Approver, blocking, lock};
 
 /// Makes the provider for some settings. The engine itself knows none.
 pub type Registry = fn(&ProviderSettings) -> Result<Box<dyn Provider>, ProviderError>;
+
+/// Gives the engine for a folder, with a scrubber of its own, or the cause and the fix. Blocks.
+pub type Engines = Box<dyn Fn(&std::path::Path) -> Result<Engine, String> + Send + Sync>;
 
 /// One workspace under one configuration.
 #[derive(Clone)]

@@ -20,6 +20,7 @@ use crate::run::Run;
 use crate::tracking::{HEARTBEAT, Tracker};
 use crate::vault::Credentials;
 use crate::verdict::Verdict;
+use crate::worktree::Chore;
 use crate::{Audience, Engine, EngineError, Record, Task, blocking, worktree};
 
 /// So much of the agent's time can be lost to a kill.
@@ -73,8 +74,8 @@ impl Engine {
             if assignment.task.worktree {
                 let id = place.id.clone();
                 let (copy, branch) = blocking({
-                    let engine = engine.clone();
-                    move || engine.add_worktree(&id)
+                    let (engine, task) = (engine.clone(), assignment.task.clone());
+                    move || engine.add_worktree(&id, &task)
                 })
                 .await?;
                 (engine, assignment.branch) = (Arc::new(copy), branch);
@@ -143,7 +144,11 @@ impl Engine {
         };
         let mut obstacle = None;
         if assignment.checks.is_none() {
-            match self.set_up(&sandbox, &files, &emit, cancel).await {
+            let setting_up = async {
+                self.try_conditions(&assignment.task, &emit, cancel).await?;
+                self.set_up(&Chore { engine: &self, sandbox: &sandbox, emit: &emit, cancel }, &files).await
+            };
+            match setting_up.await {
                 Ok(registries) => {
                     (assignment.registries, assignment.checks) = (registries, Some(self.checks_for(&assignment.task)?))
                 }

@@ -26,7 +26,8 @@ impl Inbox for Parking {
         let claimed = serde_json::from_value(shown).map_err(Into::into).and_then(
             |(action, reason, diff): (Action, String, Option<String>)| {
                 journal.with_store(|store| {
-                    store.claim_approval(&journal.run, &fingerprint, &action, &reason, diff.as_deref())
+                    let approval = store.ask(&journal.run, &fingerprint, (&action, &reason, diff.as_deref()))?;
+                    store.use_approval(&approval).map(|()| approval)
                 })
             },
         );

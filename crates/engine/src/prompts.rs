@@ -30,16 +30,14 @@ const INTERRUPTED: &str =
 const MOST_TESTS: usize = 30;
 
 pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool, level: Level) -> String {
-    let inside = engine.directory.strip_prefix(&engine.workspace).ok().filter(|folder| *folder != "");
-    let place = inside.map(|folder| format!("The user is in its folder {}. ", folder.display())).unwrap_or_default();
-    let job = job(checks, read_only);
+    let job = job(engine, checks, read_only);
     let advice = if level == Level::SandboxOnly {
         ""
     } else {
         "Find code with search, grep and find_definition, and read a file before you edit it. "
     };
     format!(
-        "You are a coding agent working on the project in {}, on Linux. {place}{job}\n\
+        "You are a coding agent working on the project in {}, on Linux. {job}\n\
          {advice}Commands run in a sandbox \
          under the user's policy; temporary files go in ${{TMPDIR:-/tmp}}. If something is refused, do not try to get around it: go on without it, and say so. \
          Finish with a short, true account of what you did.",
@@ -47,15 +45,18 @@ pub fn instructions(engine: &Engine, checks: &Checks, read_only: bool, level: Le
     )
 }
 
-pub fn job(checks: &Checks, read_only: bool) -> String {
-    match checks.commands().join("` and `") {
-        _ if read_only => "The workspace is read-only: look things up, and answer the question.".to_owned(),
-        none if none.is_empty() => "Make the smallest change that does the task well.".to_owned(),
-        commands => format!(
-            "Make the smallest change that does the task well. When you stop, `{commands}` will be run, and decides \
+pub fn job(engine: &Engine, checks: &Checks, read_only: bool) -> String {
+    let inside = engine.directory.strip_prefix(&engine.workspace).ok().filter(|folder| *folder != "");
+    let place = inside.map(|folder| format!("The user is in its folder {}. ", folder.display())).unwrap_or_default();
+    place
+        + &match checks.commands().join("` and `") {
+            _ if read_only => "The workspace is read-only: look things up, and answer the question.".to_owned(),
+            none if none.is_empty() => "Make the smallest change that does the task well.".to_owned(),
+            commands => format!(
+                "Make the smallest change that does the task well. When you stop, `{commands}` will be run, and decides \
              whether the work is done. Never weaken, skip or delete a test to make it pass."
-        ),
-    }
+            ),
+        }
 }
 
 /// The project's map and the code most likely to matter; then its instruction files, what is known to fail, and the task.
@@ -130,6 +131,15 @@ pub fn plan_again(wish: &str) -> String {
 }
 
 /// For an agent whose run was parked.
+pub fn after_script(script: &CheckReport, files: &[String], checks: &[CheckReport]) -> String {
+    let changed = if files.is_empty() { "nothing".into() } else { listed(files, MOST_TESTS) };
+    let ending = match script.outcome {
+        CheckOutcome::Passed => String::new(),
+        _ => format!(" It ended with {}:\n{}\n", script.exit_code, script.output),
+    };
+    format!("The user's script was tried first and is not enough. It changed {changed}.{ending}{}", failed(checks))
+}
+
 pub fn answered(Approval { action, approved, message, .. }: &Approval) -> String {
     let action = action.to_string();
     let action = clip_middle(&action, LONGEST_EXCERPT);

@@ -53,8 +53,12 @@ impl Engine {
         if let Some(verdict) = still_waiting {
             return Ok(conversation.end(verdict).await);
         }
-        let mut step = first_step(&replay, message.as_deref(), ending.status, run.task.plan);
+        let mut step = first_step(&replay, message.as_deref(), ending.status, &run.task);
         if let Step::Turn(turn) = &mut step {
+            // Through the API, a message comes only after the one before it has ended for good.
+            if conversation.turn.is_some() && message.is_some() && !matches!(replay.position, Position::After(_)) {
+                turn.text = prompts::STOPPED.into();
+            }
             turn.text += &news;
         }
         let is_wish = matches!(&step, Step::Turn(turn) if turn.with_wish);
@@ -90,8 +94,12 @@ impl Engine {
     ) -> Result<Reopened, EngineError> {
         let record = blocking(move || record.settled()).await?;
         record.require_workspace()?;
+        if record.run.has_queue && sequel.turn.is_none() && sequel.message.is_some() {
+            let fix = "send the message to the server, or abort its turns there";
+            return Err(EngineError::refused("a server has turns for this run that have not ended", fix));
+        }
         let (mut assignment, was_undone) = (record.assignment.clone(), record.is_undone()?);
-        let engine = Arc::new(self.moved_to(&record.run.workspace, &assignment.directory));
+        let engine = Arc::new(self.moved_to(&record.run.workspace, &assignment.directory).under(&assignment.task));
         engine.learn_secrets();
         let Sequel { message, providers, model, verify, tests_may_change, commit, turn } = sequel;
         let mut message = message.map(|text| engine.scrubber.scrub(&text).into_owned());
@@ -152,8 +160,12 @@ impl Engine {
         progress.tree = ending.tree.clone().map(shiftboss_store::Tree);
         // Another machine may still be at work, and no provider before it must start the same.
         let errands = Errands::of(&run.reporter.journal);
-        let is_abroad = progress.provider.as_ref().is_some_and(|name| errands.address(name).is_some());
-        if ending.status == Status::Unavailable && !is_abroad {
+        for address in errands.out().filter(|_| is_rerouted).filter_map(|name| errands.address(name)) {
+            run.emit(Event::notice(format!(
+                "{address} may still be at work; only its own provider can stop it from here"
+            )));
+        }
+        if ending.status == Status::Unavailable && errands.out().next().is_none() {
             progress.next = Next::First;
         }
         if message.is_none() {
@@ -171,7 +183,7 @@ impl Engine {
     }
 }
 
-fn first_step(replay: &Replay, message: Option<&str>, status: Status, plans: bool) -> Step {
+fn first_step(replay: &Replay, message: Option<&str>, status: Status, task: &Task) -> Step {
     let wish = |kind, text: &str| Step::Turn(Turn { kind, with_wish: true, text: text.to_owned() });
     match (&replay.position, message) {
         (Position::After(TurnKind::Plan), Some(message)) if status == Status::Waiting => {
@@ -182,7 +194,8 @@ fn first_step(replay: &Replay, message: Option<&str>, status: Status, plans: boo
         }
         (Position::After(TurnKind::Plan), None) => Step::Approve,
         (Position::InTurn(TurnKind::Plan, _), Some(_)) => wish(TurnKind::Plan, prompts::PLAN_FIRST),
-        (Position::Unsent, _) if plans && replay.turns == 0 => wish(TurnKind::Plan, prompts::PLAN_FIRST),
+        (Position::Unsent, None) if task.script().is_some() && replay.messages <= 1 => Step::Script,
+        (Position::Unsent, _) if task.plan && replay.turns == 0 => wish(TurnKind::Plan, prompts::PLAN_FIRST),
         (Position::InTurn(..), Some(_)) => wish(TurnKind::Task, &prompts::resume("", &replay.unknown)),
         (Position::InTurn(kind, told), None) => Step::turn(*kind, prompts::resume(told, &replay.unknown)),
         (Position::After(_), None) => Step::Judge,

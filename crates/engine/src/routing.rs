@@ -6,6 +6,7 @@ use std::sync::Arc;
 use shiftboss_config::{OnQuota, Provider as Configured};
 use shiftboss_core::{Billing, Event, Hinted, ProviderError, ProviderType, Status};
 
+use crate::courier::Errands;
 use crate::engaging::Candidate;
 use crate::run::{Next, Progress, Request, Run};
 use crate::turns::{Halt, Turn};
@@ -62,7 +63,9 @@ impl Run {
             };
             let mut error = match tried {
                 Err(Halt::Provider(_)) if self.budget.stop().is_cancelled() => return Err(Halt::Stopped),
-                Err(Halt::Provider(error @ ProviderError::Unconfirmed { .. })) => {
+                Err(Halt::Provider(error))
+                    if !matches!(error, ProviderError::Protocol(_)) && self.has_work_out(name) =>
+                {
                     return Err(Halt::With(Verdict::from_error(Status::Unavailable, &error).into()));
                 }
                 Err(Halt::Provider(error)) if !matches!(error, ProviderError::Protocol(_)) => error,
@@ -90,6 +93,10 @@ impl Run {
         }
         progress.next = Next::First;
         Err(Halt::With(unavailable(&failures, choice.automatic).into()))
+    }
+
+    fn has_work_out(&self, provider: &String) -> bool {
+        Errands::of(&self.reporter.journal).out().any(|name| name == provider)
     }
 
     /// Gives up on the provider that is serving, if the user has named another after it.

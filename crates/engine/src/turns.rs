@@ -32,6 +32,8 @@ pub enum Step {
     /// A plan is the last answer.
     Approve,
     Judge,
+    /// A campaign's, before any model.
+    Script,
 }
 
 #[derive(Debug, Clone)]
@@ -132,6 +134,7 @@ impl Run {
                     progress.tries.count(turn.kind, &turn.text);
                     if turn.kind == TurnKind::Plan { Step::Approve } else { Step::Judge }
                 }
+                Step::Script => self.try_script(request, progress).await?,
                 Step::Approve => self.seek_approval(progress).await?,
                 Step::Judge => {
                     let (mut verdict, remedy) = self.judge(request, progress).await?;
@@ -180,7 +183,7 @@ impl Run {
         Ok(progress.judged.as_ref().is_some_and(|((_, tree), ..)| Some(tree) == progress.tree.as_ref()))
     }
 
-    async fn judge(
+    pub(crate) async fn judge(
         self: &Arc<Self>,
         request: &Request<'_>,
         progress: &mut Progress,

@@ -1,3 +1,5 @@
+import { campaignPage } from "./pages/campaign.js";
+import { campaignsPage } from "./pages/campaigns.js";
 import { inboxPage } from "./pages/inbox.js";
 import { newRunPage } from "./pages/new-run.js";
 import { providersPage } from "./pages/providers.js";
@@ -11,6 +13,8 @@ export const routes = [
   { pattern: /^\/runs$/, title: "Runs", page: runsPage, link: "#/runs" },
   { pattern: /^\/runs\/([\w-]+)$/, title: "Run", page: runPage },
   { pattern: /^\/inbox$/, title: "Inbox", page: inboxPage, link: "#/inbox", badge: inboxBadge },
+  { pattern: /^\/campaigns$/, title: "Campaigns", page: campaignsPage, link: "#/campaigns" },
+  { pattern: /^\/campaigns\/([^/]+)$/, title: "Campaign", page: campaignPage },
   { pattern: /^\/providers$/, title: "Providers", page: providersPage, link: "#/providers" },
   { pattern: /^\/stats$/, title: "Stats", page: statsPage, link: "#/stats" },
   { pattern: /^\/new$/, title: "New run", page: newRunPage },

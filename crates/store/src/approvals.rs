@@ -21,40 +21,71 @@ pub struct Approval {
     pub approved: Option<bool>,
     /// For the agent, with a denial.
     pub message: String,
+    /// The one that its run belongs to.
+    pub campaign: Option<String>,
+    /// The same for the same action and diff.
+    #[serde(skip)]
+    pub fingerprint: String,
 }
 
 impl Store {
-    /// The approval that stands for `fingerprint` in this run, which is a new one if none does. One that was granted is
-    /// used up by this, unless it is for an edit: a patch may need several at once, and its diff fits only once.
-    pub fn claim_approval(
+    /// The approval that stands for `fingerprint` in this run, which is a new one if none does. A new one has the
+    /// answer that was given for the run's whole campaign, if there is one.
+    pub fn ask(
         &self,
         run: &Run,
         fingerprint: &str,
-        action: &Action,
-        reason: &str,
-        diff: Option<&str>,
+        (action, reason, diff): (&Action, &str, Option<&str>),
     ) -> Result<Approval, StoreError> {
         let standing = || {
             self.approvals("a.run = ? AND fingerprint = ? AND NOT used", params![run.number, fingerprint])
                 .map(|mut found| found.pop())
         };
         if standing()?.is_none() {
-            let row = params![
-                new_id(),
-                run.number,
-                fingerprint,
-                Timestamp::now().as_millisecond(),
-                serde_json::to_string(action)?,
-                reason,
-                diff
-            ];
-            self.connection.execute("INSERT INTO approvals (id, run, fingerprint, asked_at, action, reason, diff) VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
+            let insert =
+                "INSERT INTO approvals (id, run, fingerprint, asked_at, action, reason, diff, approved, message)
+                SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, max(approved), coalesce(max(message), '')
+                FROM jobs JOIN standing_answers USING (campaign) WHERE run = ?8 AND fingerprint = ?3";
+            let (now, action) = (Timestamp::now().as_millisecond(), serde_json::to_string(action)?);
+            self.connection
+                .execute(insert, params![new_id(), run.number, fingerprint, now, action, reason, diff, run.id])?;
         }
-        let approval = standing()?.ok_or(rusqlite::Error::QueryReturnedNoRows)?;
-        if approval.approved == Some(true) && diff.is_none() {
+        Ok(standing()?.ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+    }
+
+    /// One that was granted is used up, unless it is for an edit: a patch may need several at once, and its diff fits
+    /// only once.
+    pub fn use_approval(&self, approval: &Approval) -> Result<(), StoreError> {
+        if approval.approved == Some(true) && approval.diff.is_none() {
             self.connection.execute("UPDATE approvals SET used = 1 WHERE id = ?", [&approval.id])?;
         }
-        Ok(approval)
+        Ok(())
+    }
+
+    /// Those that have been answered and not used.
+    pub fn answers_for(&self, run: &Run) -> Result<Vec<Approval>, StoreError> {
+        self.approvals("a.run = ? AND approved IS NOT NULL AND NOT used", [run.number])
+    }
+
+    /// The same decision holds wherever that very question is asked in the campaign, now or later. Returns how many
+    /// others were waiting on it.
+    pub fn decide_for_campaign(
+        &self,
+        typed: &str,
+        approves: bool,
+        message: &str,
+    ) -> Result<(Approval, usize), StoreError> {
+        self.atomically(|| {
+            let approval = self.decide(typed, approves, message)?;
+            let campaign = approval.campaign.as_ref().ok_or_else(|| StoreError::NotInCampaign(approval.run.clone()))?;
+            let row = params![campaign, approval.fingerprint, approves, message];
+            let keep = "INSERT OR REPLACE INTO standing_answers SELECT number, ?2, ?3, ?4 FROM campaigns WHERE name = ?1";
+            self.connection.execute(keep, row)?;
+            let spread = "UPDATE approvals SET approved = ?3, message = ?4 WHERE approved IS NULL AND fingerprint = ?2
+                AND run IN (SELECT r.number FROM campaigns c JOIN jobs j ON j.campaign = c.number JOIN runs r ON r.id = j.run WHERE name = ?1)";
+            let others = self.connection.execute(spread, row)?;
+            Ok((approval, others))
+        })
     }
 
     /// Oldest first.
@@ -97,6 +128,12 @@ impl Store {
             .map(drop)?)
     }
 
+    /// For a run on a worker, which has reported the questions that it has now.
+    pub fn retire_approvals(&self, run: &Run) -> Result<(), StoreError> {
+        self.withdraw_approvals(run)?;
+        Ok(self.connection.execute("UPDATE approvals SET used = 1 WHERE run = ?", [run.number]).map(drop)?)
+    }
+
     /// For a run whose agent has finished, so that a later message cannot spend them.
     pub fn expire_approvals(&self, run: &Run) -> Result<(), StoreError> {
         Ok(self
@@ -106,7 +143,8 @@ impl Store {
     }
 
     fn approvals(&self, condition: &str, params: impl Params) -> Result<Vec<Approval>, StoreError> {
-        let columns = "a.id, runs.id, asked_at, action, reason, diff, approved, message";
+        let columns = "a.id, runs.id, asked_at, action, reason, diff, approved, message, fingerprint,
+            (SELECT name FROM jobs j JOIN campaigns c ON j.campaign = c.number WHERE j.run = runs.id)";
         let select = format!(
             "SELECT {columns} FROM approvals a JOIN runs ON a.run = runs.number WHERE {condition} ORDER BY a.rowid"
         );
@@ -121,6 +159,8 @@ impl Store {
                 diff: row.get(5)?,
                 approved: row.get(6)?,
                 message: row.get(7)?,
+                fingerprint: row.get(8)?,
+                campaign: row.get(9)?,
             })
         })?;
         rows.collect()

@@ -27,17 +27,7 @@ pub fn commit(
     if line(git(), &["rev-parse", "--verify", "--quiet", "MERGE_HEAD"], &[]).is_ok() {
         return Err(conflict(workspace, "is in the middle of a merge"));
     }
-    let attributes = git::run(
-        git(),
-        &["check-attr", "-z", "--stdin", "filter"],
-        &path_list(changes.iter().map(|change| &change.path)),
-    )?;
-    let attributes: Vec<&Path> = paths(&attributes).collect();
-    if let Some([path, _, filter]) =
-        attributes.as_chunks::<3>().0.iter().find(|[.., value]| *value != "unspecified" && *value != "unset")
-    {
-        return Err(conflict(path, &format!("needs the filter `{}`, and shiftboss runs none", filter.display())));
-    }
+    require_no_filter(workspace, changes.iter().map(|change| &change.path))?;
 
     let scratch = tempfile::tempdir_in(checkpoints.folder())?;
     let spare = || {
@@ -55,9 +45,7 @@ pub fn commit(
 
     let (mut for_commit, mut for_index) = (Vec::new(), Vec::new());
     for change @ Change { path, .. } in changes {
-        if !change.stored
-            || path.ancestors().skip(1).any(|folder| folder != "" && workspace.join(folder).join(".git").exists())
-        {
+        if !change.stored || is_in_another_repository(workspace, path) {
             return Err(conflict(
                 path,
                 if change.stored { "belongs to another repository" } else { "was too large to keep" },
@@ -92,22 +80,57 @@ pub fn commit(
         return Ok(head);
     }
 
-    let signed = || {
-        let mut command = git();
-        command.envs(IDENTITY.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
-        command
-    };
-    let is_known = line(signed(), &["var", "GIT_COMMITTER_IDENT"], &[]).is_ok();
-    let mut arguments =
-        if is_known { vec![] } else { vec!["-c", "user.name=shiftboss", "-c", "user.email=shiftboss@localhost"] };
-    arguments
-        .extend(["commit-tree", "--no-gpg-sign", &tree].into_iter().chain(head.iter().flat_map(|head| ["-p", head])));
-    let commit = line(signed(), &arguments, message.as_bytes())?;
+    let commit = commit_tree(&git, &tree, head.as_deref(), message)?;
     // The index goes first: if it is locked, nothing has happened.
     git::run(git(), &["update-index", "-z", "--index-info"], &for_index)?;
     let subject = format!("commit: {}", message.lines().next().unwrap_or_default());
-    git::run(signed(), &["update-ref", "-m", &subject, "HEAD", &commit, head.as_deref().unwrap_or(&absent.hash)], &[])?;
+    git::run(
+        signed(git()),
+        &["update-ref", "-m", &subject, "HEAD", &commit, head.as_deref().unwrap_or(&absent.hash)],
+        &[],
+    )?;
     Ok(commit)
+}
+
+pub(crate) fn require_no_filter<'a>(
+    workspace: &Path,
+    files: impl IntoIterator<Item = &'a PathBuf>,
+) -> Result<(), StoreError> {
+    let attributes = git::run(git::git(workspace), &["check-attr", "-z", "--stdin", "filter"], &path_list(files))?;
+    let attributes: Vec<&Path> = paths(&attributes).collect();
+    match attributes.as_chunks::<3>().0.iter().find(|[.., value]| *value != "unspecified" && *value != "unset") {
+        Some([path, _, filter]) => Err(StoreError::conflict(
+            "committed",
+            path,
+            format!("needs the filter `{}`, and shiftboss runs none", filter.display()),
+        )),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn is_in_another_repository(workspace: &Path, file: &Path) -> bool {
+    file.ancestors().skip(1).any(|folder| folder != "" && workspace.join(folder).join(".git").exists())
+}
+
+/// As the user, or as shiftboss if git does not know who that is.
+pub(crate) fn commit_tree(
+    git: &dyn Fn() -> Command,
+    tree: &str,
+    parent: Option<&str>,
+    message: &str,
+) -> Result<String, StoreError> {
+    let commit = |settings: &[&str]| {
+        let parents = parent.into_iter().flat_map(|parent| ["-p", parent]);
+        let arguments: Vec<&str> =
+            settings.iter().copied().chain(["commit-tree", "--no-gpg-sign", tree]).chain(parents).collect();
+        line(signed(git()), &arguments, message.as_bytes())
+    };
+    commit(&[]).or_else(|_| commit(&["-c", "user.name=shiftboss", "-c", "user.email=shiftboss@localhost"]))
+}
+
+fn signed(mut git: Command) -> Command {
+    git.envs(IDENTITY.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+    git
 }
 
 /// With git's own conversion of line endings, except for a file that was committed with CRLF, which git leaves alone.

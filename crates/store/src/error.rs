@@ -13,6 +13,8 @@ pub enum StoreError {
     NoSuchApproval(String),
     #[error("{id} has been {decision} already")]
     AlreadyDecided { id: String, decision: &'static str },
+    #[error("the run {0} belongs to no campaign")]
+    NotInCampaign(String),
     #[error("this idempotency key was used with another body")]
     KeyReused,
     #[error("{whose} has {most} turns that have not ended, which is the limit")]
@@ -60,6 +62,7 @@ impl Hinted for StoreError {
             Self::AmbiguousRun { .. } => "type more of the id",
             Self::NoSuchApproval(_) => "`shiftboss inbox` shows those that wait",
             Self::AlreadyDecided { .. } => "say what you want now with `shiftboss continue RUN MESSAGE`",
+            Self::NotInCampaign(_) => "answer for that run alone",
             Self::KeyReused => "send the same body again, or use a new key for a new request",
             Self::QueueFull { .. } => "send it again once some have ended, or abort some",
             Self::BadBundle(_) => "make it with `git bundle create FILE HEAD`",

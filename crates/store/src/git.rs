@@ -12,7 +12,7 @@ use crate::StoreError;
 
 /// Git in `directory`, with none of our environment but what finds the user's global ignore file.
 pub fn git(directory: &Path) -> Command {
-    let mut command = Command::new(program(directory));
+    let mut command = Command::new(git_program(directory));
     let kept = ["HOME", "XDG_CONFIG_HOME"].into_iter().filter_map(|name| Some((name, std::env::var_os(name)?)));
     command.env_clear().envs(kept).env("LC_ALL", "C").env("GIT_NO_LAZY_FETCH", "1").current_dir(directory);
     command.args(["-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null", "-c", "core.quotePath=false"]);
@@ -44,7 +44,7 @@ pub fn without_filters(directory: &Path) -> Result<impl Fn() -> Command, StoreEr
 }
 
 /// Found once, before any agent has run, and never in the workspace: a virtual environment there is often on PATH.
-fn program(workspace: &Path) -> &'static OsStr {
+pub fn git_program(workspace: &Path) -> &'static OsStr {
     static PROGRAM: OnceLock<OsString> = OnceLock::new();
     PROGRAM.get_or_init(|| {
         let mut found = which::which_all_global("git").into_iter().flatten();

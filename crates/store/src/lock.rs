@@ -34,7 +34,8 @@ impl Lock {
         let _ = self.0.set_modified(std::time::SystemTime::now());
     }
 
-    pub(crate) fn take(path: &Path) -> io::Result<Self> {
+    /// Waits for it.
+    pub fn take(path: &Path) -> io::Result<Self> {
         let file = open(path)?;
         file.lock()?;
         Ok(Self(file))

@@ -95,6 +95,37 @@ const MIGRATIONS: &[M<'static>] = &[
          webhook TEXT NOT NULL,
          body    TEXT NOT NULL,       -- JSON
          at      INTEGER NOT NULL
+     ) STRICT;
+     CREATE TABLE campaigns (
+         number     INTEGER PRIMARY KEY,
+         name       TEXT NOT NULL UNIQUE COLLATE NOCASE,
+         started_at INTEGER NOT NULL,
+         spent      REAL NOT NULL DEFAULT 0,
+         settings   TEXT NOT NULL     -- JSON
+     ) STRICT;
+     CREATE TABLE jobs (
+         number   INTEGER PRIMARY KEY,
+         campaign INTEGER NOT NULL REFERENCES campaigns ON DELETE CASCADE,
+         repo     TEXT NOT NULL,
+         task     TEXT NOT NULL,
+         position INTEGER,            -- null once the file no longer has it
+         owner    TEXT,               -- the process that has taken it
+         run      TEXT,
+         progress TEXT NOT NULL DEFAULT '{}', -- JSON
+         result   TEXT,               -- JSON
+         spec     TEXT NOT NULL,      -- JSON
+         UNIQUE (campaign, repo, task)
+     ) STRICT;
+     CREATE INDEX jobs_by_run ON jobs (run);
+     CREATE TRIGGER results_to_jobs AFTER UPDATE OF result ON runs BEGIN
+         UPDATE jobs SET result = new.result WHERE run = new.id;
+     END;
+     CREATE TABLE standing_answers (
+         campaign    INTEGER NOT NULL REFERENCES campaigns ON DELETE CASCADE,
+         fingerprint TEXT NOT NULL,
+         approved    INTEGER NOT NULL,
+         message     TEXT NOT NULL,
+         PRIMARY KEY (campaign, fingerprint)
      ) STRICT;",
     ),
 ];

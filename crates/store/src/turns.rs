@@ -30,7 +30,7 @@ pub struct Turn {
     pub result: Option<RunResult>,
 }
 
-/// A server's claim on the turns that it accepts. It lapses when the process dies.
+/// A server's claim on the turns that it accepts, or a fleet's on its jobs. It lapses when the process dies.
 pub struct Shift {
     pub id: String,
     _alive: Lock,
@@ -143,7 +143,7 @@ impl Store {
         }
     }
 
-    fn is_on_shift(&self, server: &str) -> bool {
+    pub(crate) fn is_on_shift(&self, server: &str) -> bool {
         Lock::is_held(&self.state.join("servers").join(server))
     }
 

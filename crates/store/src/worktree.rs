@@ -24,12 +24,7 @@ pub fn add_worktree(
     let has_commit = origin.join(".git").exists()
         && line(git::git(origin), &["rev-parse", "--verify", "--quiet", "HEAD"], &[]).is_ok();
     if has_commit {
-        // Git reads the other worktrees, and fails on one that is half made.
-        let _alone = Lock::take(&Checkpoints::of(dirs, origin).folder().join("worktrees.lock"))?;
-        let mut adding = git::without_filters(origin)?();
-        // Both names are the run's own, so whatever has them was left by a kill.
-        adding.args(["worktree", "add", "--quiet", "--no-checkout", "--force", "--force", "-B", branch]).arg(worktree);
-        git::run(adding, &["HEAD"], &[])?;
+        register(dirs, origin, worktree, &["-B", branch], "HEAD")?;
         git::run(git::without_filters(worktree)?(), &["read-tree", "HEAD"], &[])?;
     }
     let (files, ignored) = Checkpointer::survey_all(&Checkpoints::of(dirs, origin), origin)?;
@@ -39,6 +34,47 @@ pub fn add_worktree(
     }
     ignored.into_iter().try_for_each(|path| copy(origin, worktree, path, &included))?;
     Ok(has_commit)
+}
+
+/// One that has exactly `commit`, on no branch. Submodules are copied from the checkout, as is what is `included`.
+pub fn check_out_worktree(
+    dirs: &Dirs,
+    origin: &Path,
+    worktree: &Path,
+    commit: &str,
+    included: Option<impl Fn(&Path) -> bool>,
+) -> Result<(), StoreError> {
+    Dirs::create_private(worktree)?;
+    register(dirs, origin, worktree, &["--detach"], commit)?;
+    git::run(
+        git::without_filters(worktree)?(),
+        &["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"],
+        &[],
+    )?;
+    if worktree.join(".gitmodules").exists() {
+        let staged = git::run(git::git(worktree), &["ls-files", "-z", "--stage"], &[])?;
+        let modules =
+            git::paths(&staged).filter_map(|entry| Some(entry.to_str()?.strip_prefix("160000 ")?.split_once('\t')?.1));
+        for module in modules {
+            copy(origin, worktree, module.into(), &|path| !path.ends_with(".git"))?;
+        }
+    }
+    let Some(included) = included else { return Ok(()) };
+    let (_, ignored) = Checkpointer::survey_all(&Checkpoints::of(dirs, origin), origin)?;
+    ignored.into_iter().try_for_each(|path| copy(origin, worktree, path, &included))
+}
+
+fn register(dirs: &Dirs, origin: &Path, worktree: &Path, options: &[&str], commit: &str) -> Result<(), StoreError> {
+    let _alone = lock(dirs, origin)?;
+    let mut adding = git::git(origin);
+    // Its names are the run's own, so whatever has them was left by a kill.
+    adding.args(["worktree", "add", "--quiet", "--no-checkout", "--force", "--force"]).args(options).arg(worktree);
+    git::run(adding, &[commit], &[]).map(drop)
+}
+
+/// Git reads the other worktrees, and fails on one that is half made or half removed.
+fn lock(dirs: &Dirs, origin: &Path) -> std::io::Result<Lock> {
+    Lock::take(&Checkpoints::of(dirs, origin).folder().join("worktrees.lock"))
 }
 
 fn copy(origin: &Path, worktree: &Path, path: PathBuf, wanted: &dyn Fn(&Path) -> bool) -> Result<(), StoreError> {
@@ -62,7 +98,7 @@ fn copy(origin: &Path, worktree: &Path, path: PathBuf, wanted: &dyn Fn(&Path) ->
 }
 
 /// The folder around it goes too, and so does its branch, unless that has commits which no other has.
-pub fn remove_worktree(worktree: &Path, branch: &str) -> Result<(), StoreError> {
+pub fn remove_worktree(dirs: &Dirs, worktree: &Path, branch: &str) -> Result<(), StoreError> {
     let pointer = fs::read_to_string(worktree.join(".git")).unwrap_or_default();
     let own = Path::new(pointer.trim_start_matches("gitdir:").trim());
     // Not `git worktree prune`, which would also forget the user's own worktrees on disks that are not mounted.
@@ -70,10 +106,14 @@ pub fn remove_worktree(worktree: &Path, branch: &str) -> Result<(), StoreError> 
         fs::read_to_string(own.join("gitdir")).is_ok_and(|back| Path::new(back.trim()) == worktree.join(".git"));
     fs::remove_dir_all(worktree.parent().unwrap_or(worktree))?;
     if let Some(origin) = own.ancestors().nth(2).filter(|_| is_ours) {
+        let is_detached = fs::read_to_string(own.join("HEAD")).is_ok_and(|head| !head.starts_with("ref:"));
+        let alone = lock(dirs, origin.parent().unwrap_or(origin))?;
         fs::remove_dir_all(own)?;
+        drop(alone);
         let others = format!("--exclude={branch}");
-        if line(git::git(origin), &["rev-list", "-1", branch, "--not", &others, "--branches", "HEAD", "--"], &[])
-            .is_ok_and(|unique| unique.is_empty())
+        if !is_detached
+            && line(git::git(origin), &["rev-list", "-1", branch, "--not", &others, "--branches", "HEAD", "--"], &[])
+                .is_ok_and(|unique| unique.is_empty())
         {
             // It refuses a branch that is checked out.
             let _ = git::run(git::git(origin), &["branch", "-D", branch], &[]);

@@ -23,11 +23,14 @@ pub struct Pending {
     pub key: String,
     pub prompt: String,
     pub id: Option<String>,
+    /// One that is read back may have been.
+    #[serde(skip, default = "yes")]
+    pub was_sent: bool,
 }
 
 impl Pending {
     pub fn new(prompt: String) -> Self {
-        Self { key: format!("{:032x}", fastrand::u128(..)), prompt, id: None }
+        Self { key: format!("{:032x}", fastrand::u128(..)), prompt, id: None, was_sent: false }
     }
 }
 
@@ -36,4 +39,8 @@ impl Errand {
     pub fn ids(&self) -> Option<(String, String)> {
         Some((self.run.as_ref()?.id.clone(), self.turn.as_ref()?.id.clone()?))
     }
+}
+
+fn yes() -> bool {
+    true
 }

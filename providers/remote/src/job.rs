@@ -9,8 +9,8 @@ use shiftboss_api::{
     Answer, BUNDLE_PREFIX, Choice, Client, ClientError, Followed, NewRun, NewTurn, SubmitError, Submitted,
 };
 use shiftboss_core::{
-    Address, CancellationToken, Decision, Event, Host, Past, Prompt, ProviderError, ProviderSettings, Relayed,
-    RunResult, Session, SessionSpec, Status, TurnEnd,
+    Address, CancellationToken, CheckOutcome, Decision, Event, Host, Past, Prompt, ProviderError, ProviderSettings,
+    Relayed, RunResult, Session, SessionSpec, Status, TurnEnd,
 };
 use tokio::time::{sleep, timeout};
 
@@ -54,11 +54,24 @@ impl Session for Job {
         };
         self.fetch(&mut errand, matches!(ending, Ending::With(_))).await?;
         let Ending::With(result) = ending else { return Ok(TurnEnd::Cancelled) };
-        let cause = format!("on {}: {}", errand.server, result.reason);
+        let untaken =
+            (!result.too_large.is_empty()).then(|| format!("too large to bring back: {}", result.too_large.join(", ")));
+        untaken
+            .iter()
+            .chain(&result.doubts)
+            .for_each(|news| self.host.emit(Event::notice(format!("on the server: {news}"))));
+        let cause = format!(
+            "on {}: {}{}",
+            errand.server,
+            result.reason,
+            String::from_iter(result.hint.iter().map(|hint| format!("; there, {hint}")))
+        );
         match result.status {
             Status::Unavailable => Err(ProviderError::Transient(cause)),
             Status::Limit | Status::Interrupted => Err(ProviderError::Protocol(cause)),
-            Status::Failed if result.checks.is_empty() => Err(ProviderError::Protocol(cause)),
+            Status::Failed if result.checks.iter().all(|check| check.outcome == CheckOutcome::Passed) => {
+                Err(ProviderError::Protocol(cause))
+            }
             _ => Ok(TurnEnd::Done { answer: result.answer }),
         }
     }
@@ -115,7 +128,7 @@ impl Job {
     }
 
     async fn submit(&self, errand: &mut Errand) -> Result<(String, String), ProviderError> {
-        if let Some(Pending { key, prompt, id: None }) = errand.turn.clone() {
+        if let Some(Pending { key, prompt, id: None, was_sent }) = errand.turn.clone() {
             let turn = NewTurn { prompt: prompt.clone() };
             let submitted = match errand.run.clone() {
                 Some(run) => self.client.follow_up(run, &turn, &key).await,
@@ -124,13 +137,18 @@ impl Job {
             match submitted {
                 Ok(Submitted { run, turn }) => {
                     self.host.emit(Event::notice(format!("the work is done as run {} on {}", run.id, errand.server)));
-                    (errand.run, errand.turn) = (Some(run), Some(Pending { key, prompt, id: Some(turn) }));
+                    (errand.run, errand.turn) = (Some(run), Some(Pending { key, prompt, id: Some(turn), was_sent }));
                 }
                 Err(SubmitError::Unconfirmed { run, source }) => {
                     errand.run = Some(run);
                     self.keep(errand).await?;
                     let cause = format!("whether the turn was accepted is not known: {source}");
                     return Err(self.failure(Some(errand), ClientError::Unreachable(cause)));
+                }
+                // Nothing is at work there, so another provider may have the task.
+                Err(SubmitError::NotAccepted(error)) if !was_sent => {
+                    (errand.run, errand.turn) = (None, None);
+                    return self.keep(errand).await.and(Err(self.failure(None, error)));
                 }
                 Err(SubmitError::NotAccepted(error)) => return Err(self.give_up_if_gone(errand, error, false).await),
             }
@@ -192,8 +210,8 @@ impl Job {
     async fn answer_questions(&self, run: &str) -> Result<bool, ClientError> {
         for asked in self.client.approvals(run).await? {
             let answer = match self.host.courier().relay(asked.action, &asked.reason, asked.diff.as_deref()).await {
-                Relayed::Approved => Answer { decision: Choice::Approve, message: String::new() },
-                Relayed::Denied(message) => Answer { decision: Choice::Deny, message },
+                Relayed::Approved => Answer { decision: Choice::Approve, message: String::new(), campaign: false },
+                Relayed::Denied(message) => Answer { decision: Choice::Deny, message, campaign: false },
                 Relayed::Waiting => return Ok(false),
             };
             match self.client.decide(&asked.id, &answer).await {
@@ -213,10 +231,11 @@ impl Job {
             downloaded.map_err(|error| self.failure(Some(errand), error))?;
             match courier.unpack(&errand.tree, &courier.inbox()).await {
                 Ok(tree) => errand.tree = tree,
-                // The next turn starts anew, from the files as they are here.
                 Err(refusal) if is_over => {
-                    (errand.turn, errand.tree) = (None, String::new());
-                    return self.keep(errand).await.and(Err(refusal));
+                    return Err(ProviderError::Protocol(format!(
+                        "{refusal}. The work is in the server's run {}; `shiftboss continue` tries to take it again, and with a message does without",
+                        run.id
+                    )));
                 }
                 Err(refusal) => self.host.emit(Event::notice(refusal.to_string())),
             }
@@ -250,7 +269,16 @@ impl Job {
             Ok(())
         };
         match ending.await {
-            Ok(()) => self.fetch(errand, true).await,
+            Ok(()) => match self.fetch(errand, true).await {
+                Err(ProviderError::Protocol(_)) => {
+                    self.host.emit(Event::notice(format!(
+                        "the work of the server's run {run} does not fit here, and stays there"
+                    )));
+                    (errand.turn, errand.tree) = (None, String::new());
+                    self.keep(errand).await
+                }
+                fetched => fetched,
+            },
             Err(error) => Err(self.give_up_if_gone(errand, error, true).await),
         }
     }
@@ -286,7 +314,7 @@ impl Job {
     }
 
     async fn keep(&self, errand: &Errand) -> Result<(), ProviderError> {
-        self.host.courier().keep(self.address(errand).as_ref(), serde_json::json!(errand)).await
+        self.host.courier().keep(self.address(errand).as_ref(), errand.turn.is_some(), serde_json::json!(errand)).await
     }
 }
 
@@ -300,6 +328,9 @@ fn for_our_audience(event: Event) -> Option<Event> {
         Event::ProviderSelected { provider, .. } => Some(Event::notice(format!("the server uses {provider}"))),
         Event::ProviderSkipped { provider, reason } => {
             Some(Event::notice(format!("the server passes over {provider}: {reason}")))
+        }
+        Event::Decision { action, decision: Decision::Allow, reason } if reason.ends_with("approved it") => {
+            Some(Event::notice(format!("the server has an approval for `{action}`")))
         }
         Event::CheckStarted { command, .. } => Some(Event::notice(format!("the server runs `{command}`"))),
         Event::TextDelta { .. }

@@ -2,17 +2,27 @@
 
 use std::fmt::Write;
 
+use serde::{Deserialize, Serialize};
 use shiftboss_core::text::{clip_middle, listed};
 use shiftboss_core::{CheckOutcome, RunResult, Status};
-use shiftboss_store::{Checkpointer, Journal, StoreError};
+use shiftboss_store::{Checkpointer, Journal, Note, StoreError, Tree};
 
 use super::Record;
-use crate::EngineError;
+use super::importing::Imported;
+use crate::assignment::Assignment;
 use crate::scrutiny::MOST_NAMED;
 use crate::tracking::{Anchor, Marks, names};
+use crate::{Charter, EngineError};
 
 const LONGEST_SUBJECT: usize = 72;
 const LONGEST_PART: usize = 2000;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Commits(Vec<String>);
+
+impl Note for Commits {
+    const NAME: &str = "commits";
+}
 
 /// Commits what the run has changed since it last did.
 pub fn commit(
@@ -21,11 +31,33 @@ pub fn commit(
     checkpointer: &Checkpointer,
     message: &str,
 ) -> Result<String, StoreError> {
+    if let Some(charter) = journal.note::<Assignment>()?.and_then(|assignment| assignment.task.charter) {
+        let files: Vec<_> = marks.work(checkpointer.checkpoints())?.into_iter().map(|change| change.path).collect();
+        let tree = shiftboss_store::tree_of(&journal.run.workspace, &charter.base, &files)?;
+        marks.committed = Anchor::at(&marks.last);
+        return commit_to_branch(journal, &charter, &tree, message).inspect(|_| journal.keep(marks));
+    }
     marks.committed.require_parted("committed")?;
     let changes = checkpointer.checkpoints().changes(&marks.committed.checkpoint.work, &marks.last.work)?;
     let commit = shiftboss_store::commit(checkpointer.checkpoints(), &journal.run.workspace, &changes, message)?;
     marks.committed = Anchor::at(&marks.last);
     journal.keep(marks);
+    Ok(commit)
+}
+
+/// All of a campaign's task is one commit, however often it is continued and whatever the agent has committed.
+pub(super) fn commit_to_branch(
+    journal: &Journal,
+    charter: &Charter,
+    tree: &Tree,
+    message: &str,
+) -> Result<String, StoreError> {
+    let (Commits(mut own), origin) = (journal.note()?.unwrap_or_default(), &journal.run.origin);
+    let commit = shiftboss_store::commit_on(origin, &charter.base, tree, message)?;
+    // It is noted first, so that after a kill it is known to be ours.
+    own.push(commit.clone());
+    journal.keep(&Commits(own.clone()));
+    shiftboss_store::set_branch(origin, &charter.branch, &commit, &[own, charter.replaces.clone()].concat())?;
     Ok(commit)
 }
 
@@ -60,7 +92,10 @@ pub fn commit_message(task: &str, result: &RunResult) -> String {
 impl Record {
     /// Marks a reviewed run as good, and commits it if that was or is asked for.
     pub fn accept(&self, wants_commit: bool) -> Result<RunResult, EngineError> {
-        self.require_workspace()?;
+        let imported = self.store.note::<Imported>(&self.run)?.zip(self.task().charter.as_ref());
+        if imported.is_none() {
+            self.require_workspace()?;
+        }
         let ((journal, _), id) = (self.reopen()?, &self.run.id);
         let mut result = journal.run.result.clone().unwrap_or_default();
         if !matches!(result.status, Status::NeedsReview | Status::Verified | Status::Unverified) {
@@ -69,21 +104,29 @@ impl Record {
                 format!("`shiftboss continue {id}` goes on with it"),
             ));
         }
+        result.accepted = true;
+        let message = commit_message(&self.task().text, &result);
+        let commit = match imported {
+            Some((Imported(tree), charter)) => Some(commit_to_branch(&journal, charter, &tree, &message)?),
+            None => self.commit_if_unchanged(&journal, (wants_commit || self.task().commit).then_some(&*message))?,
+        };
+        result.commit = commit.or(result.commit);
+        result.branch = self.task().charter.as_ref().map(|charter| charter.branch.clone()).or(result.branch);
+        journal.amend(&result);
+        journal.close()?;
+        Ok(result)
+    }
+
+    fn commit_if_unchanged(&self, journal: &Journal, message: Option<&str>) -> Result<Option<String>, EngineError> {
         let mut marks = self.require_marks()?;
         let (checkpointer, now) = self.look(&marks)?;
         let changed = names(&self.checkpoints().changes(&marks.last.work, &now.work)?);
         if !changed.is_empty() {
             let cause =
                 format!("the verdict is void, because files have changed since: {}", listed(&changed, MOST_NAMED));
-            return Err(EngineError::refused(cause, format!("`shiftboss continue {id}` checks them as they are now")));
+            let fix = format!("`shiftboss continue {}` checks them as they are now", self.run.id);
+            return Err(EngineError::refused(cause, fix));
         }
-        result.accepted = true;
-        if wants_commit || self.task().commit {
-            result.commit =
-                Some(commit(&journal, &mut marks, &checkpointer, &commit_message(&self.task().text, &result))?);
-        }
-        journal.amend(&result);
-        journal.close()?;
-        Ok(result)
+        Ok(message.map(|message| commit(journal, &mut marks, &checkpointer, message)).transpose()?)
     }
 }

@@ -41,6 +41,8 @@ pub fn collect_litter(dirs: &Dirs, age: Duration, dry_run: bool) -> Result<Litte
             && match Record::open(dirs, &id, &folder).and_then(Record::settled) {
                 // A server may be sent another turn for it at any time.
                 Ok(Record { run, .. }) if run.has_queue || run.served && run.started_at > cut_off => false,
+                // Its work has gone back to the machine that it came from.
+                Ok(record) if record.task().is_guest && record.run.started_at <= cut_off => true,
                 Ok(record) => record.worktree_is_spare().unwrap_or(false),
                 // It was killed while the copy was made, unless the list of runs has been lost.
                 Err(StoreError::NoSuchRun(_)) => dirs.state.join("live").join(&id).exists(),
@@ -122,7 +124,9 @@ impl Record {
             .filter(|_| marks.committed.checkpoint.work == now.work);
         Ok(now.work == marks.base.checkpoint.work
             || is_applied
-            || commit.is_some_and(|commit| shiftboss_store::is_merged(&self.run.origin, commit)))
+            || commit.is_some_and(|commit| {
+                self.task().charter.is_some() || shiftboss_store::is_merged(&self.run.origin, commit)
+            }))
     }
 }
 

@@ -1,6 +1,7 @@
 //! What can be done with a run that is not at work.
 
 mod committing;
+mod importing;
 mod litter;
 mod stats;
 mod undoing;
@@ -10,12 +11,14 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 pub use committing::{commit, commit_message};
+pub use importing::Import;
 pub use litter::{Litter, collect_litter};
 use shiftboss_core::{Action, Dirs, Event, RunResult, Status};
-use shiftboss_store::{Checkpoint, Checkpointer, Checkpoints, Cursor, Journal, Run, Store, StoreError};
+use shiftboss_store::{Checkpoint, Checkpointer, Checkpoints, Cursor, Dock, Journal, Run, Store, StoreError};
 pub use stats::{Stats, stats};
 pub use undoing::Undone;
 
+use self::importing::Imported;
 use self::undoing::Applied;
 use crate::assignment::Assignment;
 use crate::budget::Spending;
@@ -108,6 +111,9 @@ impl Record {
 
     /// What the run changed, and the changed files that were too large to keep.
     pub fn patch(&self) -> Result<(Vec<u8>, Vec<PathBuf>), StoreError> {
+        if let Some((Imported(tree), charter)) = self.store.note(&self.run)?.zip(self.task().charter.as_ref()) {
+            return Ok((shiftboss_store::patch_between(&self.run.origin, &charter.base, &tree)?, Vec::new()));
+        }
         self.marks()?.map_or(Ok(Default::default()), |marks| {
             self.checkpoints().patch(&marks.base.checkpoint.work, &marks.last.work)
         })
@@ -116,7 +122,12 @@ impl Record {
     /// Writes the files as the run has left them to a git bundle that builds on those it started with.
     pub fn bundle(&self, file: &Path) -> Result<(), StoreError> {
         let changes = self.marks()?.map(|marks| marks.work(&self.checkpoints())).transpose()?;
-        self.checkpoints().bundle_changes(&changes.unwrap_or_default(), &self.run.origin, file)
+        Dock::of_checkpoints(&self.checkpoints())?.pack_changes(&changes.unwrap_or_default(), &self.run.origin, file)
+    }
+
+    /// Its checkpoints stay, for `diff` and `apply`.
+    pub fn discard_worktree(dirs: &Dirs, id: &str) -> Result<(), StoreError> {
+        crate::worktree::remove(dirs, id)
     }
 
     /// Ends a turn that no agent is at work on, and keeps what is known of the run.
@@ -126,7 +137,8 @@ impl Record {
     ) -> Result<RunResult, StoreError> {
         let (journal, _) = self.reopen()?;
         let earlier = journal.run.result.clone().unwrap_or_default();
-        let result = RunResult { run, turn, status, reason, hint, answer: String::new(), ..earlier };
+        let result =
+            RunResult { run, turn, status, reason, hint, answer: String::new(), checks: Vec::new(), ..earlier };
         journal.append(&Event::Result(result.clone().into()));
         journal.close().map(|()| result)
     }

@@ -163,16 +163,19 @@ impl Tracker {
         reverted
     }
 
-    /// Makes the changes between two trees from elsewhere in the workspace, as the run's.
-    pub async fn merge(&self, from: Tree, to: Tree) -> Result<(), StoreError> {
+    /// Makes the changes between two trees from elsewhere in the workspace, as the run's. Returns the ignored files,
+    /// which it leaves out.
+    pub async fn merge(&self, from: Tree, to: Tree) -> Result<Vec<String>, StoreError> {
         self.take().await?;
         self.begin(true).await?;
         let merging = move |ledger: &mut Ledger| {
-            ledger.checkpointer.merge([&from, &to, &ledger.marks.last.work], "the server's worktree".as_ref())
+            let (checkpointer, now) = (&ledger.checkpointer, &ledger.marks.last.work);
+            let (to, left_out) = checkpointer.without_ignored([&from, &to, now])?;
+            checkpointer.merge([&from, &to, now], "the server's worktree".as_ref()).map(|_| names(&left_out))
         };
         let merged = self.with_ledger(merging).await;
         self.rest([], false);
-        self.take().await.and(merged).map(drop)
+        self.take().await.and(merged)
     }
 
     /// All that the run has changed, as of the last checkpoint.

@@ -1,17 +1,15 @@
 //! A fresh copy has no installed packages. Its set-up runs in the sandbox, and reaches only their registries.
 
-use shiftboss_core::text::clip_middle;
-use shiftboss_core::{Action, CancellationToken, CheckOutcome, CheckReport, Event, Status};
+use shiftboss_core::{Action, CheckOutcome, Event, Status};
 use shiftboss_policy::Policy;
-use shiftboss_sandbox::{Ending, Hosts, Invocation, Sandbox};
-use shiftboss_tools::{Emit, Files};
+use shiftboss_tools::Files;
 
-use super::venv;
+use super::{Chore, venv};
 use crate::checks::on_path;
 use crate::verdict::Verdict;
 use crate::{Engine, blocking};
 
-const LONGEST_OUTPUT: usize = 4000;
+const SET_UP: &str = "setup";
 const PYTHON: &str = "python";
 
 struct Installer {
@@ -86,46 +84,12 @@ pub fn setup_line(engine: &Engine, files: &Files) -> Option<String> {
 
 impl Engine {
     /// Returns the registries that were used. A detected step may fail, since the checks may not need it.
-    pub(crate) async fn set_up(
-        &self,
-        sandbox: &Sandbox,
-        files: &Files,
-        emit: &Emit,
-        cancel: &CancellationToken,
-    ) -> Result<Vec<String>, Box<Verdict>> {
-        let policy = Policy::new(self.policy(Vec::new(), false));
-        let registries_of = |line: &str| policy.judge(&Action::Command { command: line.to_owned() }).registries;
-        let run = async |line: &str, registries: &[String]| {
-            let mut invocation = Invocation::job(line);
-            invocation.hosts = Hosts::named(registries, &[]);
-            match sandbox.capture(invocation, self.config.verify.timeout, cancel).await {
-                Ok(captured) if captured.ending == Ending::Cancelled => {
-                    Err(Verdict::new(Status::Interrupted, "it was cancelled"))
-                }
-                other => other.map_err(|error| Verdict::from_error(Status::Failed, &error)),
-            }
-        };
+    pub(crate) async fn set_up(&self, chore: &Chore<'_>, files: &Files) -> Result<Vec<String>, Box<Verdict>> {
         let install = async |line: &str, registries: &[String]| {
-            emit(Event::CheckStarted { name: "setup".into(), command: line.into() });
-            let captured = run(line, registries).await?;
-            let mut output = clip_middle(&self.scrubber.scrub(&captured.output), LONGEST_OUTPUT).into_owned();
-            output.extend(captured.hint.map(|hint| format!("\n[{hint}]\n")));
-            emit(Event::CheckFinished(CheckReport {
-                name: "setup".into(),
-                command: line.into(),
-                outcome: if captured.code == 0 { CheckOutcome::Passed } else { CheckOutcome::Failed },
-                exit_code: captured.code,
-                duration_ms: captured.duration.as_millis() as u64,
-                output,
-                tests: Default::default(),
-            }));
-            Ok::<_, Verdict>(captured.code == 0)
+            chore.shown(SET_UP, line, registries).await.map(|report| report.outcome == CheckOutcome::Passed)
         };
-
         if let Some(line) = &self.config.workspace.setup {
-            // A script does not say what it installs, but the lock files do.
-            let detected = || detect(files, None).iter().flat_map(|installer| registries_of(installer.line)).collect();
-            let registries = Some(registries_of(line)).filter(|named| !named.is_empty()).unwrap_or_else(detected);
+            let registries = self.registries_for(line, files);
             let failure = || {
                 Verdict::new(Status::Failed, format!("the set-up `{line}` fails"))
                     .with_hint("correct `workspace.setup`; `sandbox.network` opens a private registry to it")
@@ -139,16 +103,29 @@ impl Engine {
         let mut used = Vec::new();
         for Installer { line, probe, .. } in detect(files, has_python.then_some(PYTHON)) {
             if let Some(probe) = probe
-                && run(probe, &[]).await?.code == 0
+                && chore.quiet(SET_UP, probe, &[]).await?.outcome == CheckOutcome::Passed
             {
                 continue;
             }
-            let registries = registries_of(line);
+            let registries = self.registries_named_in(line);
             if !install(line, &registries).await? {
-                emit(Event::notice("the set-up failed, so the checks may not start; `workspace.setup` names another"));
+                (chore.emit)(Event::notice(
+                    "the set-up failed, so the checks may not start; `workspace.setup` names another",
+                ));
             }
             used.extend(registries);
         }
         Ok(used)
+    }
+
+    /// A script does not say what it installs, but the lock files do.
+    pub(crate) fn registries_for(&self, line: &str, files: &Files) -> Vec<String> {
+        let detected =
+            || detect(files, None).iter().flat_map(|installer| self.registries_named_in(installer.line)).collect();
+        Some(self.registries_named_in(line)).filter(|named| !named.is_empty()).unwrap_or_else(detected)
+    }
+
+    fn registries_named_in(&self, line: &str) -> Vec<String> {
+        Policy::new(self.policy(Vec::new(), false)).judge(&Action::Command { command: line.to_owned() }).registries
     }
 }

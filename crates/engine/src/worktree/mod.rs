@@ -1,15 +1,17 @@
 //! `--worktree`: a run's own copy of the checkout, made fit to run its checks.
 
+mod chore;
 mod install;
 mod venv;
 
 use std::path::{Path, PathBuf};
 
+pub use chore::Chore;
 pub use install::setup_line;
 use shiftboss_core::Dirs;
 use shiftboss_store::StoreError;
 
-use crate::{Engine, EngineError};
+use crate::{Engine, EngineError, Task};
 
 /// Holds a folder for each run, which holds its worktree under the project's name.
 pub fn folder(dirs: &Dirs) -> PathBuf {
@@ -24,7 +26,7 @@ fn branch(id: &str) -> String {
 pub fn remove(dirs: &Dirs, id: &str) -> Result<(), StoreError> {
     let Ok(mut inside) = folder(dirs).join(id).read_dir() else { return Ok(()) };
     let worktree = inside.next().transpose()?.map_or_else(|| folder(dirs).join(id).join("none"), |entry| entry.path());
-    shiftboss_store::remove_worktree(&worktree, &branch(id))
+    shiftboss_store::remove_worktree(dirs, &worktree, &branch(id))
 }
 
 /// Where a Python project keeps its packages.
@@ -39,7 +41,9 @@ pub fn python_path(root: &Path) -> Option<PathBuf> {
 
 impl Engine {
     /// Returns the engine that works there, and the branch if the checkout is a repository with a commit.
-    pub(crate) fn add_worktree(&self, id: &str) -> Result<(Self, Option<String>), EngineError> {
+    pub(crate) fn add_worktree(&self, id: &str, task: &Task) -> Result<(Self, Option<String>), EngineError> {
+        // An earlier try under the same id may have been killed here.
+        remove(&self.dirs, id)?;
         let place = folder(&self.dirs).join(id);
         Dirs::create_private(&place).map_err(StoreError::from)?;
         let worktree =
@@ -55,9 +59,16 @@ impl Engine {
                 .any(|pattern| Path::new(pattern.trim_start_matches("./").trim_start_matches('/')).starts_with(path));
             leads_to_one || filters.iter().any(|selects| selects(&path.to_string_lossy()))
         };
-        let on_branch = shiftboss_store::add_worktree(&self.dirs, &self.origin, &worktree, &branch(id), included)?;
+        let on_branch = match &task.charter {
+            None => shiftboss_store::add_worktree(&self.dirs, &self.origin, &worktree, &branch(id), included)?,
+            Some(charter) => {
+                let included = (!patterns.is_empty()).then_some(included);
+                shiftboss_store::check_out_worktree(&self.dirs, &self.origin, &worktree, &charter.base, included)?;
+                false
+            }
+        };
         let directory = self.directory.strip_prefix(&self.workspace).unwrap_or(Path::new(""));
-        Ok((self.moved_to(&worktree, directory), on_branch.then(|| branch(id))))
+        Ok((self.moved_to(&worktree, directory).under(task), on_branch.then(|| branch(id))))
     }
 
     pub(crate) fn moved_to(&self, workspace: &Path, directory: impl AsRef<Path>) -> Self {

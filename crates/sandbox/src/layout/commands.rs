@@ -145,5 +145,6 @@ impl CommandPlan<'_> {
             layout.env.extend(caches);
         }
         layout.pass_env(self.settings.env.iter().map(String::as_str));
+        self.settings.values.iter().for_each(|(name, value)| layout.set_env(name, value));
     }
 }

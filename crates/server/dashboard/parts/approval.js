@@ -29,7 +29,9 @@ export function approvalCard(approval, { signal, namesRun, onDecided }) {
   });
   const approve = h("button", { type: "button", class: "button primary" }, "Approve");
   const deny = h("button", { type: "button", class: "button" }, "Deny");
-  const answer = h("div", { class: "answer" }, message, deny, approve);
+  const everywhere = h("input", { type: "checkbox" });
+  const reach = approval.campaign && h("label", { class: "reach" }, everywhere, `For all of ${approval.campaign}`);
+  const answer = h("div", { class: "answer" }, message, reach, deny, approve);
   const subject = subjectOf(approval.action);
   const lineCount = subject.split("\n").length;
   const element = h(
@@ -64,10 +66,12 @@ export function approvalCard(approval, { signal, namesRun, onDecided }) {
     action(answer, problem, async (/** @type {MouseEvent} */ click) => {
       // The second click of a double click may land on a question that has not been read.
       if (click.detail > 1) return;
-      await post(`approvals/${approval.id}`, { decision, message: decision === "deny" ? message.value.trim() : "" });
+      const words = decision === "deny" ? message.value.trim() : "";
+      await post(`approvals/${approval.id}`, { decision, message: words, campaign: everywhere.checked });
       settle(decision === "approve" ? "Approved." : "Denied.");
       onDecided?.();
       refreshInbox();
+      if (approval.campaign) return answer.append(sentence("If `fleet run` has ended, run it again to go on."));
       /** @type {Api.Run | null} */
       const run = await get(`runs/${approval.run}`, signal).catch(() => null);
       if (run && !run.served)

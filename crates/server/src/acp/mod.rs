@@ -25,7 +25,7 @@ use tokio_util::task::TaskTracker;
 
 use self::permissions::Editor;
 use self::updates::Updates;
-use crate::Engines;
+use shiftboss_engine::Engines;
 
 struct Server {
     engines: Engines,

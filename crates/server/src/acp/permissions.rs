@@ -9,10 +9,11 @@ use agent_client_protocol::v1::schema::{
     ToolCallContent, ToolCallUpdate, ToolCallUpdateFields,
 };
 use async_trait::async_trait;
+use shiftboss_core::text::fenced;
 use shiftboss_core::{Action, Scrubber};
 use shiftboss_tools::{Answer, Approver, Question, lock};
 
-use super::updates::{Updates, fenced};
+use super::updates::Updates;
 
 pub struct Editor {
     pub connection: ConnectionTo<Client>,

@@ -8,6 +8,7 @@ use agent_client_protocol::v1::schema::{
     ContentChunk, Diff, SessionId, SessionNotification, SessionUpdate, ToolCall, ToolCallContent, ToolCallLocation,
     ToolCallStatus, ToolCallUpdate, ToolCallUpdateFields, ToolKind,
 };
+use shiftboss_core::text::fenced;
 use shiftboss_core::text::{headline, listed};
 use shiftboss_core::{CheckOutcome, Event, Status, subject_of};
 use shiftboss_engine::Task;
@@ -168,12 +169,6 @@ impl Updates {
         // If the editor is gone, the run is being stopped.
         let _ = self.editor.send_notification(SessionNotification::new(self.session.clone(), update));
     }
-}
-
-/// Editors render Markdown, and output must stay text.
-pub fn fenced(text: &str) -> String {
-    let longest = text.split(|letter| letter != '`').map(str::len).max().unwrap_or_default();
-    format!("{0}\n{1}\n{0}\n", "`".repeat(longest.max(2) + 1), text.trim_end())
 }
 
 fn kind_of(tool: &str) -> ToolKind {

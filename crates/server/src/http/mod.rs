@@ -23,7 +23,6 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::middleware::from_fn_with_state;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 pub use routes::openapi;
 use shiftboss_core::{Hinted, Secret};
 use shiftboss_engine::Engine;
@@ -34,12 +33,10 @@ use self::listener::Listener;
 use self::roots::Roots;
 use self::service::Service;
 use self::webhook::Webhook;
-use crate::Engines;
+use shiftboss_engine::Engines;
 
 /// About what a vendor's CLI takes.
 const MEMORY_FOR_A_WORKER: u64 = 200 << 20;
-/// A run holds about thirty.
-const FILE_DESCRIPTORS: u64 = 65_536;
 
 pub struct Setup {
     /// That of the folder in which the server is started. Its configuration has the server's settings.
@@ -74,9 +71,7 @@ impl Server {
         let (guard, webhook) = (Guard::new(listener.address, settings, dirs)?, Webhook::of(settings)?);
         setup.engine.scrubber.add(guard.token.expose());
         setup.engine.learn_secrets();
-        if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-            let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(FILE_DESCRIPTORS).max(soft), hard);
-        }
+        shiftboss_engine::prepare_for_many_runs();
         let service = Service::new(setup, roots, webhook, guard.token.clone())?;
         Ok(Self { listener, guard: guard.into(), service: service.into() })
     }

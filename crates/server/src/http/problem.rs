@@ -60,6 +60,7 @@ impl From<StoreError> for Refusal {
     fn from(error: StoreError) -> Self {
         let status = match error {
             StoreError::KeyReused
+            | StoreError::NotInCampaign(_)
             | StoreError::AlreadyDecided { .. }
             | StoreError::StillRunning(_)
             | StoreError::WorkspaceBusy(_) => StatusCode::CONFLICT,

@@ -14,7 +14,7 @@ const MOST_FOLDERS_SEARCHED: usize = 5000;
 
 pub struct Roots {
     start: PathBuf,
-    /// Real paths. The last holds the trees that came as bundles, which no request can name by path.
+    /// Real paths. The last two hold campaigns' clones and the trees that came as bundles, which no request can name by path.
     all: Vec<PathBuf>,
     home: PathBuf,
 }
@@ -31,14 +31,16 @@ impl Roots {
                 )
             })?);
         }
-        Dirs::create_private(&dirs.guests())?;
-        all.push(dirs.guests().canonicalize()?);
+        for own in [shiftboss_fleet::clones(dirs), dirs.guests()] {
+            Dirs::create_private(&own)?;
+            all.push(own.canonicalize()?);
+        }
         Ok(Self { start: start.to_owned(), all, home: dirs.home.canonicalize().unwrap_or_else(|_| dirs.home.clone()) })
     }
 
     /// Those in which a request may name a repository.
     pub fn open(&self) -> &[PathBuf] {
-        &self.all[..self.all.len() - 1]
+        &self.all[..self.all.len() - 2]
     }
 
     pub fn all(&self) -> &[PathBuf] {
@@ -46,7 +48,11 @@ impl Roots {
     }
 
     pub fn shows(&self, run: &Run) -> bool {
-        self.all.iter().any(|root| run.origin.starts_with(root))
+        self.holds(&run.origin)
+    }
+
+    pub fn holds(&self, checkout: &Path) -> bool {
+        self.all.iter().any(|root| checkout.starts_with(root))
     }
 
     pub fn is_guest(&self, run: &Run) -> bool {

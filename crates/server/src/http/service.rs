@@ -15,7 +15,7 @@ use super::feeds::Feeds;
 use super::problem::{Refusal, Reply};
 use super::roots::Roots;
 use super::webhook::Webhook;
-use crate::Engines;
+use shiftboss_engine::Engines;
 
 /// Of requests that copy a checkout, start git or read many rows.
 const CHORES_AT_ONCE: usize = 8;
@@ -65,8 +65,7 @@ impl Service {
 
     /// With the configuration as it is now. Blocks.
     pub fn engine_in(&self, folder: &Path) -> Result<Engine, String> {
-        let mut engine = (self.engines)(folder)?;
-        engine.scrubber = engine.scrubber.child();
+        let engine = (self.engines)(folder)?;
         engine.scrubber.add(self.token.expose());
         Ok(engine)
     }

@@ -17,7 +17,7 @@ use crate::{Lock, Note, StoreError};
 const MEGABYTE: u64 = 1024 * 1024;
 const CONFIG: &str = "[core]\nrepositoryformatversion = 0\nfilemode = true\ncompression = 1\nprotectNTFS = false\n\
                       fsync = objects\nfsyncMethod = batch\n[index]\nversion = 4\nskipHash = true\n";
-pub(super) const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding !diff\n";
+pub(crate) const ATTRIBUTES: &str = "* -text -filter -ident -working-tree-encoding !diff\n";
 /// With fewer new files, storing them anew costs nothing worth saving.
 const MANY_FILES: usize = 2000;
 

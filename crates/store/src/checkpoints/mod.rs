@@ -3,7 +3,6 @@
 //! The user's repository, if there is one, is only asked what it tracks and ignores. Files are stored byte for byte,
 //! without filters or line-ending conversion, and nested repositories as plain folders.
 
-mod bundles;
 mod checkpointer;
 mod ignored;
 mod restore;
@@ -14,7 +13,7 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-pub use bundles::check_out_bundle;
+pub(crate) use checkpointer::ATTRIBUTES;
 pub use checkpointer::{Checkpointer, Memory};
 use serde::{Deserialize, Serialize};
 use shiftboss_core::Dirs;
@@ -49,7 +48,7 @@ pub struct Change {
     pub stored: bool,
     /// Git's, before and after.
     pub(crate) modes: [String; 2],
-    hashes: [String; 2],
+    pub(crate) hashes: [String; 2],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

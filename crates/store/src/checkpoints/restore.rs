@@ -9,7 +9,7 @@ use std::time::SystemTime;
 use super::checkpointer::text;
 use super::shelf::{Shelf, entry};
 use super::survey::inside;
-use super::{Change, ChangeKind, Checkpoint, Checkpointer, NOT_STORED, Tree};
+use super::{ABSENT, Change, ChangeKind, Checkpoint, Checkpointer, NOT_STORED, Tree};
 use crate::StoreError;
 use crate::git::{self, path_list, paths};
 use crate::merge::{self, Version};
@@ -24,6 +24,28 @@ impl Checkpointer {
                 .flat_map(|change| entry(&change.modes[1], &change.hashes[1], &change.path))
                 .collect::<Vec<_>>(),
         )
+    }
+
+    /// `tree` without the files that were too large to keep, and those that are `left_out`.
+    pub fn sendable(&self, tree: &Tree, left_out: impl Fn(&Path) -> bool) -> Result<Tree, StoreError> {
+        let (listed, mut removals) = (self.checkpoints().ask(&["ls-tree", "-r", "-z", &tree.0])?, Vec::new());
+        for row in listed.split(|&byte| byte == 0) {
+            let path = row.splitn(2, |&byte| byte == b'\t').nth(1).and_then(|path| paths(path).next());
+            if let Some(path) = path.filter(|path| row.starts_with(NOT_STORED.as_bytes()) || left_out(path)) {
+                removals.extend(entry(ABSENT, &"0".repeat(tree.0.len()), path));
+            }
+        }
+        self.with_entries(tree, &removals)
+    }
+
+    /// `to`, without its changes to files that `now` does not have and would ignore, and those changes.
+    pub fn without_ignored(&self, [from, to, now]: [&Tree; 3]) -> Result<(Tree, Vec<Change>), StoreError> {
+        let (mut changes, missing) = (self.checkpoints().changes(from, to)?, self.checkpoints().changes(now, to)?);
+        let new = missing.into_iter().filter(|change| change.kind == ChangeKind::Added).map(|change| change.path);
+        let mut ignored = HashSet::new();
+        self.checkpoints().survey(&self.work.workspace, new.collect(), &mut ignored)?;
+        let left_out = changes.extract_if(.., |change| ignored.contains(&change.path)).collect();
+        Ok((self.graft(from, &changes)?, left_out))
     }
 
     /// `tree` with new text in one of its files.
@@ -215,7 +237,7 @@ impl Checkpointer {
         Ok(self.checkpoints().changes(from, to)?.into_iter().map(|change| change.path).collect())
     }
 
-    pub(super) fn with_entries(&self, tree: &Tree, entries: &[u8]) -> Result<Tree, StoreError> {
+    fn with_entries(&self, tree: &Tree, entries: &[u8]) -> Result<Tree, StoreError> {
         if entries.is_empty() {
             return Ok(tree.clone());
         }

@@ -41,21 +41,28 @@ pub async fn list_approvals_of_run(
 pub async fn decide(
     State(service): Shared,
     Given(Path(id)): Given<Path<String>>,
-    Body(Answer { decision, message }): Body<Answer>,
+    Body(Answer { decision, message, campaign }): Body<Answer>,
 ) -> Reply<Json<ApprovalView>> {
     let deciding = move |service: &Service, store: &Store| {
         let run = store.approval(&id)?.and_then(|approval| service.run_in(store, &approval.run).ok());
         let run = run.ok_or_else(|| Refusal::missing("question", "GET /v1/approvals"))?;
         let message = service.engine.scrubber.scrub(&message);
-        Reply::Ok(view(store.decide(&id, decision == Choice::Approve, &message)?, &run))
+        let decided = match (campaign, decision == Choice::Approve) {
+            (true, approves) => store.decide_for_campaign(&id, approves, &message)?.0,
+            (false, approves) => store.decide(&id, approves, &message)?,
+        };
+        Reply::Ok(view(decided, &run))
     };
     let decided = service.write(deciding).await?;
     service.secure().await?;
     Ok(Json(decided))
 }
 
-pub fn view(Approval { id, run, asked_at, action, reason, diff, approved, .. }: Approval, of: &Run) -> ApprovalView {
+pub fn view(
+    Approval { id, run, asked_at, action, reason, diff, approved, campaign, .. }: Approval,
+    of: &Run,
+) -> ApprovalView {
     let decision = approved.map(|approved| if approved { Choice::Approve } else { Choice::Deny });
     let (repo, task) = (of.origin.to_string_lossy().into_owned(), of.title.clone());
-    ApprovalView { id, run, repo, task, asked_at, action, reason, diff, decision }
+    ApprovalView { id, run, repo, task, asked_at, action, reason, diff, campaign, decision }
 }

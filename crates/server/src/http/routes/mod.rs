@@ -1,7 +1,8 @@
 //! The API's paths. The comments on the handlers become the OpenAPI document's descriptions.
 
 mod approvals;
-mod bundles;
+mod blobs;
+mod campaigns;
 mod events;
 mod overview;
 mod replay;
@@ -77,8 +78,10 @@ fn described() -> OpenApiRouter<Arc<Service>> {
         .routes(routes!(approvals::list_approvals))
         .routes(routes!(approvals::list_approvals_of_run))
         .routes(routes!(approvals::decide))
-        .routes(routes!(bundles::add_bundle, bundles::find_bundle))
-        .routes(routes!(bundles::get_bundle_of_run))
+        .routes(routes!(blobs::put_blob, blobs::get_blob))
+        .routes(routes!(blobs::get_bundle_of_run))
+        .routes(routes!(campaigns::list_campaigns))
+        .routes(routes!(campaigns::get_campaign))
         .routes(routes!(overview::list_providers))
         .routes(routes!(overview::list_repos))
         .routes(routes!(overview::get_stats))

@@ -11,7 +11,7 @@ use shiftboss_engine::{Record, Task};
 use shiftboss_store::{Run, Selection, Store};
 use utoipa::IntoParams;
 
-use super::{Shared, bundles, replay};
+use super::{Shared, blobs, replay};
 use crate::http::guard::authority;
 use crate::http::listener::DefaultPort;
 use crate::http::problem::{Body, Given, Refusal, Reply};
@@ -55,7 +55,7 @@ pub async fn create_run(
             return service.run_in(&store, &run.id);
         }
         let guest = new.repo.strip_prefix(BUNDLE_PREFIX);
-        let folder = guest.map_or_else(|| service.roots.admit(&new.repo), |id| bundles::checkout(service, id))?;
+        let folder = guest.map_or_else(|| service.roots.admit(&new.repo), |id| blobs::checkout(service, id))?;
         let engine =
             service.engine_in(&folder).map_err(|cause| Refusal::new(StatusCode::UNPROCESSABLE_ENTITY, cause))?;
         let providers = new.provider.iter().flat_map(|names| names.split(',')).filter(|name| !name.trim().is_empty());

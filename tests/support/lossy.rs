@@ -35,13 +35,18 @@ impl Message {
     }
 
     pub fn header(&self, name: &str) -> &str {
-        self.head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).unwrap_or_default()
+        let mut fields = self.head.lines().filter_map(|line| line.split_once(": "));
+        fields.find(|(field, _)| field.eq_ignore_ascii_case(name)).unwrap_or_default().1
+    }
+
+    /// Without the query.
+    pub fn target(&self) -> &str {
+        self.head.split([' ', '?']).nth(1).unwrap()
     }
 
     /// Such as `POST runs/turns`, without the ids.
     fn step(&self) -> String {
-        let mut words = self.head.split([' ', '?']);
-        let (method, path) = (words.next().unwrap(), words.next().unwrap());
+        let (method, path) = (self.head.split(' ').next().unwrap(), self.target());
         format!("{method} {}", path.split('/').skip(2).step_by(2).collect::<Vec<_>>().join("/"))
     }
 }
