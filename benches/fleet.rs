@@ -34,10 +34,11 @@ fn main() {
         let (machine, model) = (Machine::new(), StubModel::answering(script).unwrap());
         let shell = |script: &str| finish(machine.command("bash").args(["-ec", script]));
         shell(&format!(
-            "git config --global user.name bench; git config --global user.email bench@localhost; rm -rf .git; git init -q seed; cd seed
-             for n in $(seq 20); do cp ../main.py part$n.py; echo \"# $n\" >> part$n.py; done
-             echo 'the answer is 41' > answer.txt; echo 'grep -q 42 answer.txt' > check.sh; git add .; git commit -qm start; cd ..
-             mkdir repos ours; for n in $(seq {REPOSITORIES}); do git clone -q seed repos/$n; git clone -q seed ours/$n; done; sync"
+            "git config --global user.name bench; git config --global user.email bench@localhost; rm -rf .git; code=$(cat main.py)
+             for r in $(seq {REPOSITORIES}); do (git init -q repos/$r; cd repos/$r
+                 for n in $(seq 20); do echo \"$code # $r $n\" > part$n.py; done
+                 echo 'the answer is 41' > answer.txt; echo 'grep -q 42 answer.txt' > check.sh; git add .; git commit -qm start)
+             done; cp -r repos ours; sync"
         ));
         let each = tasks.div_ceil(REPOSITORIES);
         let (tasks, list) = (each * REPOSITORIES, String::from_iter((0..each).map(|_| "- Mend the answer\n")));

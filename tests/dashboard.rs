@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use shiftboss_stubs::Step;
 
+use crate::fleet::estate;
 use crate::support::server::{Server, TOKEN};
 use crate::support::{Agent, Outcome, Rig, assert_contains, done, fix, installed, write};
 
@@ -84,6 +85,21 @@ fn a_wrong_token_a_lost_answer_and_an_outage_are_recovered_from_without_doing_an
     let rig = project([Step::Stall]);
     browse(&rig, &Server::start(&rig), "trouble", "");
     assert_eq!(rig.shiftboss(&["list", "--json"]).objects().len(), 1);
+}
+
+#[test]
+fn a_campaign_is_shown_and_its_question_answered_for_all_of_it() {
+    let name = "<b>Node</b> 24% / ü";
+    let repos = "[{repo: repos/a, vars: {how: now}}, repos/b, repos/c]";
+    let mut rig = estate(
+        &["a", "b", "c"],
+        &format!("name: {name:?}\nrepos: {repos}\nvars: {{how: 'DO[sh fix.sh]'}}\ntask: Fix it {{{{how}}}}"),
+    );
+    rig.set("policy", "{unattended: park}");
+    let run = || rig.shiftboss(&["fleet", "run", "../night.yaml"]).code;
+    assert_eq!(run(), 4);
+    browse(&rig, &Server::start(&rig), "campaign", name);
+    assert_eq!(run(), 0);
 }
 
 #[test]

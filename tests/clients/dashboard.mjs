@@ -115,6 +115,25 @@ const scenarios = {
     await assertUsable(page);
   },
 
+  async campaign(page) {
+    await open(page);
+    await go(page, "Campaigns");
+    await page.getByText("1 verified · 2 waiting").waitFor();
+    await assertUsable(page);
+    await page.getByRole("link", { name: argument }).click();
+    await page.getByRole("heading", { name: argument }).waitFor();
+    await page.getByText("Live", { exact: true }).click();
+    await page.getByText("shiftboss/").waitFor({ state: "detached" });
+    assert.equal(await page.locator("tbody tr").count(), 2);
+    await assertUsable(page);
+
+    await page.getByRole("link", { name: "b", exact: true }).click();
+    await page.getByLabel("For all of").check();
+    await assertUsable(page);
+    await button(page, "Approve").click();
+    await page.getByText("run it again").waitFor();
+  },
+
   async trouble(page, expectError) {
     expectError(/status of 401|ERR_CONNECTION_RESET|ERR_INTERNET_DISCONNECTED/);
     await page.goto(`${origin}/#token=wrong`);

@@ -66,10 +66,18 @@ pub fn check_out_worktree(
 
 fn register(dirs: &Dirs, origin: &Path, worktree: &Path, options: &[&str], commit: &str) -> Result<(), StoreError> {
     let _alone = lock(dirs, origin)?;
-    let mut adding = git::git(origin);
+    let in_origin = |words: &[&str], last: &[&str]| {
+        let mut command = git::git(origin);
+        command.arg("worktree").args(words).args(["--force", "--force"]).arg(worktree);
+        git::run(command, last, &[]).map(drop)
+    };
+    let add = || in_origin(&[&["add", "--quiet", "--no-checkout"], options].concat(), &[commit]);
     // Its names are the run's own, so whatever has them was left by a kill.
-    adding.args(["worktree", "add", "--quiet", "--no-checkout", "--force", "--force"]).args(options).arg(worktree);
-    git::run(adding, &[commit], &[]).map(drop)
+    add().or_else(|_| {
+        let _ = fs::remove_dir_all(worktree);
+        let _ = in_origin(&["remove"], &[]);
+        add()
+    })
 }
 
 /// Git reads the other worktrees, and fails on one that is half made or half removed.
@@ -107,7 +115,9 @@ pub fn remove_worktree(dirs: &Dirs, worktree: &Path, branch: &str) -> Result<(),
     fs::remove_dir_all(worktree.parent().unwrap_or(worktree))?;
     if let Some(origin) = own.ancestors().nth(2).filter(|_| is_ours) {
         let is_detached = fs::read_to_string(own.join("HEAD")).is_ok_and(|head| !head.starts_with("ref:"));
-        let alone = lock(dirs, origin.parent().unwrap_or(origin))?;
+        let checkout = origin.parent().unwrap_or(origin);
+        Checkpoints::of(dirs, checkout).forget_workspace(worktree);
+        let alone = lock(dirs, checkout)?;
         fs::remove_dir_all(own)?;
         drop(alone);
         let others = format!("--exclude={branch}");

@@ -28,7 +28,8 @@ impl History {
             existed: workspace.join(".git").exists(),
             at: SystemTime::now(),
             references: shiftboss_store::git_references(workspace),
-            staged: shiftboss_store::only_staged(workspace),
+            // A worktree's index is the run's own.
+            staged: if *workspace == journal.run.origin { shiftboss_store::only_staged(workspace) } else { Vec::new() },
             doubts: journal.note::<Self>().ok().flatten().map(|earlier| earlier.doubts).unwrap_or_default(),
         };
         journal.keep(&history);

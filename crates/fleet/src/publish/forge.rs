@@ -86,15 +86,8 @@ impl Forge {
                 let page = Url::parse(url).map_err(|error| format!("{url} is no pull request: {error}"))?;
                 let (mut editing, path) =
                     (as_user("gh", checkout), page.path().rsplit_once("/pull/").unwrap_or_default());
-                editing.args([
-                    "api",
-                    "--hostname",
-                    page.host_str().unwrap_or_default(),
-                    "--method",
-                    "PATCH",
-                    "--input",
-                    "-",
-                ]);
+                editing.args(["api", "--hostname", page.host_str().unwrap_or_default(), "--method", "PATCH"]);
+                editing.args(["--raw-field", &format!("title={title}"), "--raw-field", &format!("body={body}")]);
                 editing.arg(format!("repos{}/pulls/{}", path.0, path.1));
                 output(&mut editing, "gh api", "").await?;
                 url.clone()

@@ -164,7 +164,10 @@ impl Publisher<'_> {
                 return self.remember(job, url, None).await.map(|()| (Outcome::Merged, String::new()));
             }
             (Some(State::Closed), _) => {
-                return self.remember(job, url, None).await.map(|()| (Outcome::Closed, "it is not opened again".into()));
+                return self
+                    .remember(job, url, None)
+                    .await
+                    .map(|()| (Outcome::Closed, "it is not opened again".into()));
             }
             (_, None) => return held("the task that it needs is not published"),
             (None, _) if self.how.most_open.is_some_and(|most| self.open >= most) => {

@@ -16,7 +16,7 @@ use crate::language::Language;
 use crate::results::printable;
 use crate::role::Role;
 use crate::store::Snapshot;
-use crate::syntax::Parsed;
+use crate::syntax::symbols_of;
 use crate::terms::identifiers;
 use crate::workspace::Workspace;
 use crate::{Symbol, search};
@@ -48,8 +48,7 @@ pub(crate) fn draw(snapshot: &Snapshot, workspace: &Workspace, task: Option<&str
     let read = |(file, importance): (usize, f32)| {
         let path = &*snapshot.files[file].path;
         let text = workspace.text(path)?;
-        let parsed = Language::of_file(path, &text).and_then(|language| Parsed::new(language, path, &text));
-        Some(Leader { path, symbols: parsed.as_ref().map(Parsed::symbols).unwrap_or_default(), importance, text })
+        Some(Leader { path, symbols: symbols_of(path, &text), importance, text })
     };
     let leaders: Vec<Leader<'_>> = ranked.into_par_iter().with_max_len(1).filter_map(read).collect();
     let (order, callers) = by_calls(&leaders);

@@ -4,6 +4,7 @@ mod declarations;
 mod errors;
 mod imports;
 mod parsed;
+mod remembered;
 mod scan;
 #[cfg(test)]
 mod tests;
@@ -16,6 +17,7 @@ use crate::workspace::decode;
 pub use errors::{SyntaxError, new_syntax_error};
 pub(crate) use imports::scan_imports;
 pub(crate) use parsed::Parsed;
+pub(crate) use remembered::symbols_of;
 pub(crate) use scan::scan_definitions;
 
 /// What `source` imports and defines, or `None` if its language has no parser. `path` is not opened.

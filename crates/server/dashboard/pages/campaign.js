@@ -22,7 +22,7 @@ const FILTERS = [
 /** @type {[string, string][]} */
 const COLUMNS = [
   ["Status", "state"],
-  ["Repository", "name"],
+  ["Repository", "task"],
   ["Result", "outcome"],
   ["Provider", "provider"],
   ["Cost", "cost number"],
@@ -36,7 +36,7 @@ export function campaignPage({ params: [encodedName], query, signal }) {
   const body = h("tbody");
   const showRows = keyedList(body, taskRow);
   const overview = h("div", { class: "card overview", hidden: true });
-  const list = h("div", { class: "card campaign", hidden: true }, table("Tasks", COLUMNS, body));
+  const list = h("div", { class: "card runs campaigns", hidden: true }, table("Tasks", COLUMNS, body));
   const nothing = h("div", { role: "status" });
   const more = h("button", { type: "button", class: "button", hidden: true }, "Show more");
   /** @type {Api.CampaignTask[]} */

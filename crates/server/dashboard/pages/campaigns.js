@@ -7,7 +7,7 @@ import { empty, pageHead, problemBox, table, timeAgo } from "../parts/widgets.js
 
 /** @type {[string, string][]} */
 const COLUMNS = [
-  ["Campaign", "name"],
+  ["Campaign", "task"],
   ["Tasks", "tasks"],
   ["Spent", "cost number"],
   ["Started", "started number"],
@@ -18,7 +18,7 @@ export function campaignsPage({ signal }) {
   const problem = problemBox();
   const body = h("tbody");
   const show = keyedList(body, campaignRow);
-  const list = h("div", { class: "card campaigns", hidden: true }, table("Campaigns", COLUMNS, body));
+  const list = h("div", { class: "card runs campaigns", hidden: true }, table("Campaigns", COLUMNS, body));
   const nothing = h("div", { role: "status" });
 
   poll({ every: 3000, signal, onProblem: problem.showUnlessOutage }, async (signal) => {

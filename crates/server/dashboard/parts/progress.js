@@ -17,5 +17,5 @@ export function progressBar(counts) {
     return part;
   });
   const legend = parts.map(([status, number]) => `${number.toLocaleString()} ${words(status)}`).join(" · ");
-  return h("div", { class: "progress" }, h("div", { class: "bar", "aria-hidden": "true" }, ...bar), legend);
+  return h("div", { class: "progress" }, h("div", { class: "shares", "aria-hidden": "true" }, ...bar), legend);
 }

@@ -23,6 +23,8 @@ const CHECK_NAMES = {
   test: "Check",
   lint: "Lint",
   setup: "Set-up",
+  if: "Condition",
+  script: "Script",
   rerun: "Again",
   original: "With the original tests",
   control: "With the changed tests",

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use shiftboss_core::Dirs;
 
 use super::shelf::{Shelf, stamp};
+use super::stillness::Glance;
 use super::survey::inside;
 use super::{Checkpoint, Checkpoints, Tree, USE_LOCK, ignored};
 use crate::git::{self, git, paths};
@@ -33,6 +34,8 @@ pub struct Checkpointer {
     /// The stamps of the ignored files that are kept, and of the others that are too large to keep.
     kept: HashMap<PathBuf, String>,
     large: HashMap<PathBuf, String>,
+    /// The workspace just before the last checkpoint, and that checkpoint.
+    still: Option<(Glance, Checkpoint)>,
     locks: Vec<Lock>,
 }
 
@@ -58,7 +61,7 @@ pub(super) fn text(path: &Path) -> String {
 impl Checkpointer {
     pub fn claim(dirs: &Dirs, origin: &Path, workspace: &Path) -> Result<Self, StoreError> {
         let checkpoints = Checkpoints::of(dirs, origin);
-        let file = |kind: &str| checkpoints.repository.join(format!("{}.{kind}", Dirs::key_for(workspace)));
+        let file = |kind: &str| checkpoints.file_for(workspace, kind);
         let lock = Lock::take_soon(&file("lock"))?.ok_or_else(|| StoreError::WorkspaceBusy(workspace.to_owned()))?;
         let shelf = |kind, largest_file| Shelf {
             checkpoints: checkpoints.clone(),
@@ -77,6 +80,7 @@ impl Checkpointer {
             known_ignored: HashSet::new(),
             kept: HashMap::new(),
             large: HashMap::new(),
+            still: None,
         })
     }
 
@@ -105,7 +109,15 @@ impl Checkpointer {
     }
 
     pub fn take(&mut self) -> Result<Checkpoint, StoreError> {
-        self.take_with(BTreeSet::new(), &mut |_, _| {})
+        // One that was too large for a glance stays so.
+        let before = self.still.take();
+        let glance = before.as_ref().and_then(|_| Glance::at(&self.work.workspace));
+        let checkpoint = match before.filter(|(before, _)| Some(before) == glance.as_ref()) {
+            Some((_, same)) => same,
+            None => self.take_with(BTreeSet::new(), &mut |_, _| {})?,
+        };
+        self.still = glance.map(|glance| (glance, checkpoint.clone()));
+        Ok(checkpoint)
     }
 
     /// Takes these new files, which checks made, out of the latest checkpoint, and returns what is left of its work.
@@ -114,7 +126,9 @@ impl Checkpointer {
         for path in by_products {
             self.memory.by_products.extend(self.stamp_of(path).map(|stamp| (text(path), stamp)));
         }
-        self.work.whole()
+        let work = self.work.whole()?;
+        self.still.iter_mut().for_each(|(_, checkpoint)| checkpoint.work = work.clone());
+        Ok(work)
     }
 
     /// The files that a checkpoint would hold, and the ignored entries, without storing any.
@@ -128,6 +142,7 @@ impl Checkpointer {
     }
 
     fn take_first(&mut self, last: Option<&Checkpoint>) -> Result<Checkpoint, StoreError> {
+        self.still = None;
         prepare(self.checkpoints(), &self.origin)?;
         self.work.unlock();
         // A loss of power can leave the index damaged, and it is only a cache.
@@ -145,8 +160,10 @@ impl Checkpointer {
             // Other runs may have used the index since, with other ideas of what is ignored.
             git::run(self.work.git(), &["read-tree", "--reset", &last.work.0], &[])?;
         } else {
-            let stored_but_ignored =
-                || self.work.list(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]);
+            let stored_but_ignored = || match self.work.index.exists() {
+                true => self.work.list(&["ls-files", "-z", "--cached", "--ignored", "--exclude-standard"]),
+                false => Ok(Vec::new()),
+            };
             let (outdated, listed) =
                 both(stored_but_ignored, || tracked_but_ignored(self.checkpoints(), &self.work.workspace));
             tracked = listed;
@@ -157,7 +174,7 @@ impl Checkpointer {
         let file = self.work.index.with_extension("modes");
         let known: BTreeMap<String, u32> =
             fs::read(&file).ok().and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
-        let mut modes = known.clone();
+        let (mut modes, glance) = (known.clone(), Glance::at(&self.work.workspace));
         let checkpoint = self.take_with(tracked, &mut |path, mode| match mode & 0o204 {
             0o204 => drop(modes.remove(&text(path))),
             _ => drop(modes.insert(text(path), mode & 0o777)),
@@ -165,7 +182,7 @@ impl Checkpointer {
         if modes != known {
             fs::write(file, serde_json::to_vec(&modes)?)?;
         }
-        self.memory.modes = modes;
+        (self.memory.modes, self.still) = (modes, glance.map(|glance| (glance, checkpoint.clone())));
         Ok(checkpoint)
     }
 
@@ -174,10 +191,13 @@ impl Checkpointer {
         mut candidates: BTreeSet<PathBuf>,
         note_mode: &mut dyn FnMut(&Path, u32),
     ) -> Result<Checkpoint, StoreError> {
-        let (others, touched) = both(
-            || self.work.list(&["ls-files", "-z", "--others", "--directory"]),
-            || self.work.list(&["diff-files", "-z", "--name-only"]),
-        );
+        let (others, touched) = match self.work.index.exists() {
+            true => both(
+                || self.work.list(&["ls-files", "-z", "--others", "--directory"]),
+                || self.work.list(&["diff-files", "-z", "--name-only"]),
+            ),
+            false => (Ok(inside(&self.work.workspace, Path::new(""))), Ok(Vec::new())),
+        };
         let (mut others, mut touched, workspace) = (others?, touched?, self.work.workspace.clone());
         if touched.iter().chain(&others).any(|path| path.ends_with(".gitignore")) {
             self.known_ignored.clear();

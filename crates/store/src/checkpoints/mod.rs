@@ -7,11 +7,13 @@ mod checkpointer;
 mod ignored;
 mod restore;
 pub(crate) mod shelf;
+mod stillness;
 mod survey;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::{Arc, Mutex, PoisonError};
 
 pub(crate) use checkpointer::ATTRIBUTES;
 pub use checkpointer::{Checkpointer, Memory};
@@ -62,7 +64,11 @@ pub enum ChangeKind {
 #[derive(Debug, Clone)]
 pub struct Checkpoints {
     repository: PathBuf,
+    /// Trees never change, and a verdict asks about the same two again and again.
+    last_compared: Arc<Mutex<Option<Comparison>>>,
 }
+
+type Comparison = ([Tree; 2], Vec<Change>);
 
 impl Change {
     /// The change to the same file, in a list from [`Checkpoints::changes`].
@@ -94,11 +100,22 @@ impl Change {
 
 impl Checkpoints {
     pub fn of(dirs: &Dirs, origin: &Path) -> Self {
-        Self { repository: dirs.state.join("checkpoints").join(Dirs::key_for(origin)) }
+        Self { repository: dirs.state.join("checkpoints").join(Dirs::key_for(origin)), last_compared: Arc::default() }
     }
 
     pub fn folder(&self) -> &Path {
         &self.repository
+    }
+
+    /// For one that is gone. Its checkpoints stay.
+    pub fn forget_workspace(&self, workspace: &Path) {
+        for kind in ["index", "ignored-index", "spare-index", "modes", "lock"] {
+            let _ = std::fs::remove_file(self.file_for(workspace, kind));
+        }
+    }
+
+    fn file_for(&self, workspace: &Path, kind: &str) -> PathBuf {
+        self.repository.join(format!("{}.{kind}", Dirs::key_for(workspace)))
     }
 
     /// Removes the files that none of `kept` holds, unless a run is at work here.
@@ -118,7 +135,13 @@ impl Checkpoints {
         }
         // They may be too many for a command line.
         let list = self.repository.join("packed-refs");
-        std::fs::write(&list, kept.iter().map(|Tree(hash)| format!("{hash} refs/kept/{hash}\n")).collect::<String>())?;
+        std::fs::write(
+            &list,
+            kept.iter()
+                .filter(|Tree(hash)| hash != shelf::EMPTY_TREE)
+                .map(|Tree(hash)| format!("{hash} refs/kept/{hash}\n"))
+                .collect::<String>(),
+        )?;
         let pruned = self.ask(&["prune"]);
         std::fs::remove_file(list)?;
         pruned.map(drop)
@@ -128,6 +151,16 @@ impl Checkpoints {
         if from == to {
             return Ok(Vec::new());
         }
+        let (mut last, trees) =
+            (self.last_compared.lock().unwrap_or_else(PoisonError::into_inner), [from.clone(), to.clone()]);
+        let changes = last
+            .take()
+            .filter(|(known, _)| *known == trees)
+            .map_or_else(|| self.compare(from, to), |(_, changes)| Ok(changes))?;
+        Ok(last.insert((trees, changes)).1.clone())
+    }
+
+    fn compare(&self, from: &Tree, to: &Tree) -> Result<Vec<Change>, StoreError> {
         let listed = self.ask(&["diff-tree", "-r", "-z", "--raw", &from.0, &to.0])?;
         let mut fields = paths(&listed);
         let mut changes = Vec::new();

@@ -11,6 +11,9 @@ use super::{Checkpoints, NOT_STORED, Tree};
 use crate::StoreError;
 use crate::git::{self, path_list, paths};
 
+/// Git knows it without having it.
+pub const EMPTY_TREE: &str = "4b825dc642cb6eb9a060e54bf8d69288fbee4904";
+
 #[derive(Clone)]
 pub struct Shelf {
     pub checkpoints: Checkpoints,
@@ -69,7 +72,12 @@ impl Shelf {
     }
 
     pub fn whole(&mut self) -> Result<Tree, StoreError> {
-        let tree = self.tree.take().map_or_else(|| git::line(self.git(), &["write-tree"], &[]).map(Tree), Ok)?;
+        let empty = || (!self.index.exists()).then(|| Tree(EMPTY_TREE.into()));
+        let tree = self
+            .tree
+            .take()
+            .or_else(empty)
+            .map_or_else(|| git::line(self.git(), &["write-tree"], &[]).map(Tree), Ok)?;
         Ok(self.tree.insert(tree).clone())
     }
 
