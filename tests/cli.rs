@@ -72,6 +72,15 @@ fn the_committed_schema_is_current() {
 }
 
 #[test]
+fn the_committed_campaign_schema_is_current() {
+    let printed = Rig::native([]).shiftboss(&["fleet", "schema"]).stdout;
+    assert!(
+        printed == include_str!("../docs/campaign.schema.json"),
+        "run: cargo run -- fleet schema > docs/campaign.schema.json"
+    );
+}
+
+#[test]
 fn a_project_s_rules_only_tighten_until_it_is_trusted() {
     let rig = Rig::native([]);
     rig.write(".shiftboss/config.yaml", "policy: {allow: curl *, ask: [git push *, ls *]}");

@@ -131,7 +131,7 @@ const scenarios = {
     await page.getByLabel("For all of").check();
     await assertUsable(page);
     await button(page, "Approve").click();
-    await page.getByText("run it again").waitFor();
+    await button(page, "Approve").waitFor({ state: "detached" });
   },
 
   async trouble(page, expectError) {

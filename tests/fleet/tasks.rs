@@ -120,3 +120,34 @@ fn work_to_review_is_committed_when_it_is_accepted_and_outlasts_gc() {
     assert_ended(&rig, run(&rig, &[]), 0, &["needs_review"]);
     assert_eq!(commits(&rig), ["1"]);
 }
+
+#[test]
+fn the_commit_has_exactly_the_files_that_were_checked() {
+    let campaign = "repos: repos/*\nverify: sh check.sh && echo fresh > lock\nscript: sh change.sh";
+    let rig = estate(&["fixer", "hidden", "moved", "sparse", "sub"], campaign);
+    rig.sh("cd ../repos; prepare() { (cd $1; echo 42 > answer.txt; echo old > lock; echo \"$2\" > change.sh; git add -A; git commit -qm ready) }
+            prepare fixer 'echo fresh > lock'
+            echo secret > hidden/.gitignore; prepare hidden 'touch secret shown'
+            mkdir moved/d; touch moved/d/f; prepare moved 'git mv d e; ln -s e d'
+            mkdir sparse/far; echo x > sparse/far/x; prepare sparse 'cp far/x copy'; git -C sparse sparse-checkout set near
+            git -C sub -c protocol.file.allow=always submodule -q add ../fixer inner; prepare sub 'cp inner/lock copy'; echo mine > sub/inner/lock");
+    assert_ended(&rig, run(&rig, &[]), 1, &["verified", "needs_review", "verified", "verified", "verified"]);
+    assert_contains(&column(&rig, "reason")[1], "the commit lacks them: secret");
+    let shown = rig.sh("cd ../repos; for file in fixer:lock moved:d sparse:copy sub:copy; do git -C ${file%:*} show shiftboss/night:${file#*:}; done");
+    assert_eq!(shown, "fresh\nex\nold\n");
+}
+
+#[test]
+fn a_retry_reads_the_file_again_and_another_file_cannot_take_the_name() {
+    let mut rig = estate(&["a", "b"], "repos: repos/*\nscript: test $repo = a && sh fix.sh");
+    rig.set("verify", "");
+    assert_ended(&rig, run(&rig, &[]), 1, &["unverified", "failed"]);
+    let first = column(&rig, "run").remove(0);
+    rig.write("../night.yaml", "repos: repos/*\nscript: sh fix.sh");
+    assert_ended(&rig, rig.shiftboss(&["fleet", "retry", "night"]), 0, &["unverified"; 2]);
+    assert_eq!((rig.shiftboss(&["accept", &first]).code, &rows(&rig)[0]["accepted"]), (0, &json!(true)));
+    assert_contains(&run(&rig, &[]).refused(), "would redo 1 task");
+
+    rig.write("../repos/night.yaml", "repos: a\nscript: sh fix.sh");
+    assert_contains(&rig.shiftboss(&["fleet", "run", "../repos/night.yaml"]).refused(), "was run from another file");
+}

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 
 use serde::{Deserialize, Serialize};
 use shiftboss_config::FILES_VARIABLE;
+use shiftboss_core::text::headline;
 use shiftboss_core::{
     Action, CancellationToken, CheckOutcome, CheckReport, Decision, Event, RunResult, Status, TurnKind,
 };
@@ -20,7 +21,7 @@ use crate::worktree::Chore;
 use crate::{Engine, Task, blocking, prompts};
 
 const CONDITION: &str = "if";
-const SCRIPT: &str = "script";
+pub(crate) const SCRIPT: &str = "script";
 /// The shell's codes for a program that cannot be started.
 const NOT_STARTED: [i32; 2] = [126, 127];
 
@@ -82,9 +83,9 @@ impl Engine {
             let verdict = match report.outcome {
                 CheckOutcome::Passed => continue,
                 CheckOutcome::Failed if !NOT_STARTED.contains(&report.exit_code) => {
-                    Verdict::new(Status::Unchanged, format!("skipped, since `{line}` fails"))
+                    Verdict::new(Status::Unchanged, format!("skipped, since `{line}` fails{}", last_words(&report)))
                 }
-                _ => Verdict::new(Status::Failed, format!("`{line}` gives no answer: {}", report.output.trim())),
+                _ => Verdict::new(Status::Failed, format!("`{line}` gives no answer{}", last_words(&report))),
             };
             return Err(Verdict { checks: vec![report], ..verdict }.into());
         }
@@ -121,7 +122,10 @@ impl Run {
             }
             verdict.checks
         } else if is_all {
-            let verdict = Verdict::new(Status::Failed, format!("the script exits with {}", report.exit_code));
+            let verdict = Verdict::new(
+                Status::Failed,
+                format!("the script exits with {}{}", report.exit_code, last_words(&report)),
+            );
             return Err(Halt::With(Verdict { checks: vec![report], ..verdict }.into()));
         } else {
             Vec::new()
@@ -169,4 +173,9 @@ impl Run {
         self.emit(Event::CheckFinished(report.clone()));
         Ok(report)
     }
+}
+
+fn last_words(report: &CheckReport) -> String {
+    let last = report.output.lines().rfind(|line| !line.trim().is_empty() && !line.starts_with('['));
+    last.map(|line| format!(": {}", headline(line, 200))).unwrap_or_default()
 }

@@ -309,6 +309,7 @@ impl Conversation {
                 }
             }
         }
+        result.worktree.take_if(|_| run.task.charter.is_some() && result.status.exit_code() == 0);
         run.keep_spending();
         if !matches!(status, Status::Waiting | Status::Interrupted | Status::Limit | Status::Unavailable) {
             let journal = &run.reporter.journal;

@@ -9,6 +9,9 @@ pub enum FleetError {
     Engine(#[from] EngineError),
     #[error("it was cancelled")]
     Cancelled,
+    /// A server that may well come back.
+    #[error("{0}")]
+    Away(String),
     #[error("{cause}")]
     Refused { cause: String, fix: Option<String> },
 }
@@ -47,7 +50,7 @@ impl Hinted for FleetError {
     fn hint(&self) -> Option<String> {
         match self {
             Self::Engine(error) => error.hint(),
-            Self::Cancelled => None,
+            Self::Cancelled | Self::Away(_) => None,
             Self::Refused { fix, .. } => fix.clone(),
         }
     }

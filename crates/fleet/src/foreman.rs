@@ -68,6 +68,8 @@ struct Entry {
     dependants: Vec<usize>,
     /// For its dependants, once it has ended well.
     outcome: Option<Base>,
+    /// In a retry, the brakes go by the tasks that it has named.
+    counts: bool,
     is_tried: bool,
     /// It is not to be tried again before this.
     resting_until: Option<Timestamp>,
@@ -130,6 +132,12 @@ pub async fn run(
     }
 }
 
+impl Entry {
+    fn score(&self) -> Score {
+        if self.counts { Score::of(&self.row, self.is_tried) } else { Score::default() }
+    }
+}
+
 impl Foreman {
     fn new(shift: Arc<Shift>, roster: Roster) -> Self {
         let (mut entries, mut score) = (Vec::<Entry>::new(), Score::default());
@@ -137,9 +145,10 @@ impl Foreman {
             roster.jobs.iter().zip(roster.rows()).zip(roster.needs.iter().copied()).enumerate()
         {
             need.inspect(|need| entries[*need].dependants.push(at));
-            score.change(&Score::default(), &Score::of(&row, false));
+            let counts = !shift.orders.retries_only || job.progress.retry.is_some() && row.status == Standing::Pending;
             let (dependants, outcome, is_tried, resting_until) = Default::default();
-            entries.push(Entry { number: job.number, row, need, dependants, outcome, is_tried, resting_until });
+            entries.push(Entry { number: job.number, row, need, dependants, outcome, counts, is_tried, resting_until });
+            score.change(&Score::default(), &entries[at].score());
         }
         let due = (0..entries.len()).filter(|at| entries[*at].need.is_none()).collect();
         Self { shift, entries, score, due, put_off: Vec::new(), held: VecDeque::new() }
@@ -182,7 +191,7 @@ impl Foreman {
         );
         let (scrubber, is_stopping) = (&self.shift.fleet.engine.scrubber, self.shift.stop.is_cancelled());
         let failure = outcome.as_ref().err().filter(|_| !is_busy).map(|error| RunResult {
-            status: if is_stopping || matches!(error, FleetError::Cancelled) {
+            status: if is_stopping || matches!(error, FleetError::Cancelled | FleetError::Away(_)) {
                 Status::Interrupted
             } else {
                 Status::Failed
@@ -203,10 +212,13 @@ impl Foreman {
             Some(false)
         };
         let (job, _) = books.amend(number, release).await?;
+        if let Some(error) = outcome.as_ref().err().filter(|_| job.progress.abroad.out.is_some()) {
+            self.shift.fleet.notice(&format!("{} stays on Temporal: {error}", job.spec.repo));
+        }
         let resting_until = outcome.ok().flatten().or(is_busy.then(|| Timestamp::now() + LOOK_EVERY));
-        let before = Score::of(&self.entries[at].row, self.entries[at].is_tried);
+        let before = self.entries[at].score();
         (self.entries[at].resting_until, self.entries[at].is_tried) = (resting_until, resting_until.is_none());
-        self.score.change(&before, &Score::of(&self.entries[at].row, self.entries[at].is_tried));
+        self.score.change(&before, &self.entries[at].score());
         self.record(at, &job);
         if resting_until.is_some() || self.entries[at].row.status == Standing::Ended(Status::Waiting) {
             self.put_off.push(at);
@@ -230,8 +242,9 @@ impl Foreman {
 
     fn show(&mut self, at: usize, row: Row) {
         let entry = &mut self.entries[at];
-        self.score.change(&Score::of(&entry.row, entry.is_tried), &Score::of(&row, entry.is_tried));
-        if std::mem::replace(&mut entry.row, row).status == entry.row.status {
+        let before = (entry.score(), std::mem::replace(&mut entry.row, row).status);
+        self.score.change(&before.0, &entry.score());
+        if before.1 == entry.row.status {
             return;
         }
         (self.shift.fleet.observer)(News::Row(at, &entry.row));
@@ -313,16 +326,11 @@ impl Shift {
 
     /// Settles what it starts from, for good.
     async fn begin(&self, job: &Job, inherited: Option<Base>) -> Result<Base, FleetError> {
-        let base = match inherited {
-            Some(base) => base,
-            None => {
-                let source = self.sources.of(&job.spec).await?;
-                source.require_free(&job.spec.work.branch, &job.progress.replaces)?;
-                source.base.clone()
-            }
-        };
-        let kept = base.clone();
-        self.books.note(job.number, |job| job.progress.base = Some(kept)).await?;
+        let source = self.sources.of(&job.spec).await?;
+        source.require_free(&job.spec.work.branch, &job.progress.replaces)?;
+        let base = inherited.unwrap_or_else(|| source.base.clone());
+        let kept = (Some(base.clone()), Some(job.spec.work.clone()));
+        self.books.note(job.number, |job| (job.progress.base, job.progress.work) = kept).await?;
         Ok(base)
     }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
-use shiftboss_config::JobSpec;
+use shiftboss_config::{JobSpec, Work};
 use shiftboss_core::{RunResult, Status};
 use shiftboss_engine::is_skipped;
 use shiftboss_store::StoredJob;
@@ -19,6 +19,8 @@ pub type Job = StoredJob<JobSpec, Progress>;
 #[serde(default)]
 pub struct Progress {
     pub base: Option<Base>,
+    /// As the file had it when the task was begun.
+    pub work: Option<Work>,
     /// The commits of earlier attempts.
     pub replaces: Vec<String>,
     /// It was named by `fleet retry`, with these providers instead of its own, if any.

@@ -1,6 +1,7 @@
 //! A campaign as the store has it, and how an edited file or a retry changes that.
 
 use std::collections::{HashMap, HashSet};
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use shiftboss_config::{Campaign, JobSpec, PublishSettings};
@@ -25,6 +26,7 @@ pub struct Roster {
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Terms {
+    pub file: PathBuf,
     pub publish: PublishSettings,
     pub config_file: Option<String>,
     pub place: Place,
@@ -85,9 +87,19 @@ impl Roster {
     pub fn enlist(fleet: &Fleet, campaign: &Campaign, place: Place, edits: Edits) -> Result<Self, FleetError> {
         campaign.attachments.values().try_for_each(|attachments| fleet.keep_attachments(attachments))?;
         let store = Store::open(fleet.dirs())?;
-        let terms = Terms { publish: campaign.publish.clone(), config_file: fleet.config_file.clone(), place };
+        let terms = Terms {
+            file: campaign.file.clone(),
+            publish: campaign.publish.clone(),
+            config_file: fleet.config_file.clone(),
+            place,
+        };
         let enlisting = || {
             let (earlier, stored) = (store.campaign::<Terms>(&campaign.name)?, stored_jobs(&store, campaign)?);
+            let other = earlier.as_ref().map(|earlier| &earlier.settings.file);
+            if let Some(other) = other.filter(|other| **other != campaign.file && other.exists()) {
+                let cause = format!("the campaign `{}` was run from another file, {}", campaign.name, other.display());
+                return Ok(Some(FleetError::refused(cause, "give this one another `name`, or remove that file")));
+            }
             let changes = changes(campaign, &stored);
             let changed = || stored.iter().zip(&changes).filter_map(|(job, change)| job.as_ref().zip(change.as_ref()));
             let moves = earlier.map(|earlier| earlier.settings.place).filter(|earlier| *earlier != place);
@@ -148,7 +160,7 @@ pub(crate) fn changes(campaign: &Campaign, stored: &[Option<Job>]) -> Vec<Option
     let mut changes: Vec<Option<String>> = Vec::new();
     for ((spec, job), need) in campaign.jobs.iter().zip(stored).zip(needs(campaign.jobs.iter())) {
         let change = job.as_ref().filter(|job| job.run.is_some()).and_then(|job| {
-            let (old, new) = (&job.spec.work, &spec.work);
+            let (old, new) = (job.progress.work.as_ref().unwrap_or(&job.spec.work), &spec.work);
             let parts = [
                 ("task", old.text != new.text),
                 ("script", old.script != new.script),
@@ -162,12 +174,20 @@ pub(crate) fn changes(campaign: &Campaign, stored: &[Option<Job>]) -> Vec<Option
                 ("branch", old.branch != new.branch),
             ];
             let parts: Vec<&str> = parts.into_iter().filter_map(|(name, differs)| differs.then_some(name)).collect();
-            let inherited = need.filter(|at| changes[*at].is_some()).map(|_| "what it needs changed".to_owned());
+            let inherited = need
+                .filter(|at| changes[*at].is_some() || stored[*at].as_ref().is_some_and(|need| has_moved_on(need, job)))
+                .map(|_| "what it needs changed".to_owned());
             (!parts.is_empty()).then(|| format!("its {} changed", parts.join(", "))).or(inherited)
         });
         changes.push(change);
     }
     changes
+}
+
+/// Whether `need` has another commit now than the one that `job` started from, as after `continue`.
+pub(crate) fn has_moved_on(need: &Job, job: &Job) -> bool {
+    let commit = need.result.as_ref().and_then(|result| result.commit.as_ref());
+    commit.zip(job.progress.base.as_ref()).is_some_and(|(commit, base)| *commit != base.commit)
 }
 
 pub(crate) fn needs<'a>(specs: impl Iterator<Item = &'a JobSpec>) -> Vec<Option<usize>> {
@@ -210,7 +230,7 @@ fn objection(
                 reasons.join("; "),
                 listed(&named, MOST_NAMED)
             ),
-            "pass --redo to do them again, or --keep to leave them as they are; `shiftboss fleet plan` lists them",
+            "pass --redo to do them again, or --keep to leave them as they are; `shiftboss fleet retry` redoes only those that failed, and `shiftboss fleet plan` lists them",
         )
     })
 }

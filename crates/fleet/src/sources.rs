@@ -60,12 +60,19 @@ pub fn no_branch(branch: Option<&str>) -> String {
 impl Source {
     /// It is better known before a model has been paid.
     pub fn require_free(&self, branch: &str, own_commits: &[String]) -> Result<(), FleetError> {
-        match self.branches.iter().any(|(name, commit)| name == branch && !own_commits.contains(commit)) {
-            true => Err(FleetError::refused(
-                format!("its branch {branch} has commits that are not this campaign's"),
+        let is_above = |folder: &str, name: &str| name.strip_prefix(folder).is_some_and(|rest| rest.starts_with('/'));
+        let is_in_the_way = |(name, commit): &&(String, String)| {
+            name == branch && !own_commits.contains(commit) || is_above(name, branch) || is_above(branch, name)
+        };
+        match self.branches.iter().find(is_in_the_way) {
+            _ if self.base.branch == branch => {
+                Err(FleetError::refused(format!("it has {branch} checked out"), "switch back, or name a `base`"))
+            }
+            Some((name, _)) => Err(FleetError::refused(
+                format!("its branch {name} is in the way, and has commits that are not this campaign's"),
                 "delete or rename that branch, or give the campaign another `branch`",
             )),
-            false => Ok(()),
+            None => Ok(()),
         }
     }
 }

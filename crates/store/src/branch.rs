@@ -1,26 +1,39 @@
 //! A campaign's work as one commit on a branch of its own, which no checkout has out.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::commit::{commit_tree, require_no_filter};
 use crate::git::{self, git, line, path_list};
-use crate::{StoreError, Tree};
+use crate::{Change, ChangeKind, StoreError, Tree};
 
-/// `base`, with these files as the worktree has them now. Its own index is left alone.
-pub fn tree_of(worktree: &Path, base: &str, files: &[PathBuf]) -> Result<Tree, StoreError> {
-    require_no_filter(worktree, files)?;
-    if let Some(inner) = files.iter().find(|path| crate::commit::is_in_another_repository(worktree, path)) {
+/// `base`, with the changed files as the worktree has them now. Its own index is left alone.
+pub fn tree_of(worktree: &Path, base: &str, changes: &[Change]) -> Result<Tree, StoreError> {
+    let files = || changes.iter().map(|change| &change.path);
+    require_no_filter(worktree, files())?;
+    if let Some(inner) = files().find(|path| crate::commit::is_in_another_repository(worktree, path)) {
         return Err(StoreError::conflict("committed", inner, "belongs to another repository"));
     }
     let scratch = tempfile::tempdir()?;
     // This index has no times, so git has no cause to read, and so to filter, any other file.
     let spare = || {
         let mut command = git(worktree);
-        command.env("GIT_INDEX_FILE", scratch.path().join("index")).args(["-c", "core.splitIndex=false"]);
+        command.env("GIT_INDEX_FILE", scratch.path().join("index")).args([
+            "-c",
+            "core.splitIndex=false",
+            "-c",
+            "core.sparseCheckout=false",
+        ]);
         command
     };
     git::run(spare(), &["read-tree", base], &[])?;
-    git::run(spare(), &["update-index", "-z", "--add", "--remove", "--replace", "--stdin"], &path_list(files))?;
+    for (option, is_gone) in [("--force-remove", true), ("--add", false)] {
+        let listed = path_list(
+            changes.iter().filter(|change| (change.kind == ChangeKind::Deleted) == is_gone).map(|change| &change.path),
+        );
+        if !listed.is_empty() {
+            git::run(spare(), &["update-index", "-z", option, "--replace", "--stdin"], &listed)?;
+        }
+    }
     line(spare(), &["write-tree"], &[]).map(Tree)
 }
 

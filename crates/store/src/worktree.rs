@@ -6,6 +6,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use shiftboss_core::Dirs;
 
@@ -36,7 +37,7 @@ pub fn add_worktree(
     Ok(has_commit)
 }
 
-/// One that has exactly `commit`, on no branch. Submodules are copied from the checkout, as is what is `included`.
+/// One that has exactly `commit`, on no branch. Ignored files that are `included` are copied from the checkout.
 pub fn check_out_worktree(
     dirs: &Dirs,
     origin: &Path,
@@ -46,22 +47,35 @@ pub fn check_out_worktree(
 ) -> Result<(), StoreError> {
     Dirs::create_private(worktree)?;
     register(dirs, origin, worktree, &["--detach"], commit)?;
-    git::run(
-        git::without_filters(worktree)?(),
-        &["read-tree", "--reset", "-u", "--no-recurse-submodules", "HEAD"],
-        &[],
-    )?;
-    if worktree.join(".gitmodules").exists() {
-        let staged = git::run(git::git(worktree), &["ls-files", "-z", "--stage"], &[])?;
-        let modules =
-            git::paths(&staged).filter_map(|entry| Some(entry.to_str()?.strip_prefix("160000 ")?.split_once('\t')?.1));
-        for module in modules {
-            copy(origin, worktree, module.into(), &|path| !path.ends_with(".git"))?;
-        }
-    }
+    check_out(&git::without_filters(worktree)?, commit, [origin, worktree])?;
     let Some(included) = included else { return Ok(()) };
     let (_, ignored) = Checkpointer::survey_all(&Checkpoints::of(dirs, origin), origin)?;
     ignored.into_iter().try_for_each(|path| copy(origin, worktree, path, &included))
+}
+
+/// All of it, whatever part the user's own checkout shows, and each submodule that this has, at the commit that is named.
+fn check_out(git: &dyn Fn() -> Command, commit: &str, [origin, folder]: [&Path; 2]) -> Result<(), StoreError> {
+    let reading = ["-c", "core.sparseCheckout=false", "read-tree", "--reset", "-u", "--no-recurse-submodules", commit];
+    git::run(git(), &reading, &[])?;
+    let staged = folder
+        .join(".gitmodules")
+        .exists()
+        .then(|| git::run(git(), &["ls-files", "-z", "--stage"], &[]))
+        .transpose()?;
+    for entry in git::paths(&staged.unwrap_or_default()) {
+        let link = entry.to_str().and_then(|entry| entry.strip_prefix("160000 ")?.split_once(" 0\t"));
+        let Some((commit, path)) = link.filter(|(_, path)| origin.join(path).join(".git").exists()) else { continue };
+        let (source, place, scratch) = (origin.join(path), folder.join(path), tempfile::tempdir()?);
+        let own = git::without_filters(&source)?;
+        let elsewhere = || {
+            let mut command = own();
+            command.env("GIT_DIR", source.join(".git")).env("GIT_WORK_TREE", &place).current_dir(&place);
+            command.env("GIT_INDEX_FILE", scratch.path().join("index"));
+            command
+        };
+        check_out(&elsewhere, commit, [&source, &place])?;
+    }
+    Ok(())
 }
 
 fn register(dirs: &Dirs, origin: &Path, worktree: &Path, options: &[&str], commit: &str) -> Result<(), StoreError> {

@@ -9,6 +9,7 @@ mod temporal;
 #[path = "without_temporal.rs"]
 mod temporal;
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -94,10 +95,21 @@ async fn retry(
     let (fleet, live) = site(&there)?;
     providers.iter().try_for_each(|name| fleet.engine.config.provider(name).map(drop))?;
     let crew = crew(&fleet, terms.place, pace).await?;
+    // It is the task as the file has it now that is meant.
+    if terms.file.exists() {
+        roster = Roster::enlist(&fleet, &load(here, &fleet, &terms.file)?, terms.place, Edits::Keep)?;
+    }
+    let paths: HashMap<_, _> =
+        repos.iter().map(|typed| (typed, here.directory.join(typed).canonicalize().unwrap_or_default())).collect();
     let is_in = |row: &Row, typed: &String| {
-        let path = here.directory.join(typed).canonicalize().unwrap_or_default();
-        row.repo == *typed || report::short(&row.repo) == typed || Path::new(&row.repo) == path
+        row.repo == *typed || report::short(&row.repo) == typed || Path::new(&row.repo) == paths[typed]
     };
+    if let Some(unknown) = repos.iter().find(|typed| !roster.rows().iter().any(|row| is_in(row, typed))) {
+        return Err(Failure::new(
+            format!("the campaign has no repository `{unknown}`"),
+            "`shiftboss fleet status` lists them",
+        ));
+    }
     let is_named =
         |row: &Row| statuses.contains(&row.status) && (repos.is_empty() || repos.iter().any(|typed| is_in(row, typed)));
     if roster.retry(&here.dirs, providers, is_named)? == 0 {
@@ -118,6 +130,9 @@ async fn run(here: &Surroundings, (fleet, live): (Arc<Fleet>, Arc<Live>), roster
     let (halted, roster) = (ending?.halted, Roster::open(&here.dirs, &name)?);
     let rows = roster.rows();
     report::status(&roster, &rows, if here.json { Format::Json } else { Format::Table });
+    if rows.iter().all(|row| row.status == Standing::Skipped) {
+        style::note("every task was skipped; check the campaign's `if`");
+    }
     halted.iter().for_each(|reason| style::note(&format!("stopped, since {reason}")));
     Ok(if cancel.is_cancelled() { Status::Interrupted.exit_code() } else { shiftboss_fleet::exit_code(&rows) })
 }

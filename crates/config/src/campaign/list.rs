@@ -20,18 +20,18 @@ pub fn read(path: &Path) -> Result<Vec<(u64, Repo)>, ConfigError> {
 
 pub fn parse(text: &str) -> Result<Vec<(u64, Repo)>, ConfigError> {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    // Excel names its delimiter so.
+    let text = if text.starts_with("sep=") { format!("#{text}") } else { text };
     let is_content = |line: &&str| !line.trim().is_empty() && !line.trim_start().starts_with('#');
     let first = text.lines().find(is_content).unwrap_or_default();
     let is_head = |cell: &str| HEADS.contains(&cell.trim().trim_matches('"').trim().to_lowercase().as_str());
-    match ['\t', ';', ','].into_iter().find(|mark| first.split(*mark).any(is_head)) {
-        Some(mark) => table(&text, mark, is_head),
-        None => text
-            .lines()
-            .zip(1..)
-            .filter(|(line, _)| is_content(line))
-            .filter_map(|(line, at)| plain(line, at).transpose())
-            .collect(),
+    if let Some(mark) =
+        ['\t', ';', ','].into_iter().find(|mark| first.contains(*mark) && first.split(*mark).any(is_head))
+    {
+        return table(&text, mark, is_head);
     }
+    let lines = text.lines().zip(1..).filter(|(line, _)| is_content(line)).skip(is_head(first).into());
+    lines.filter_map(|(line, at)| plain(line, at).transpose()).collect()
 }
 
 fn plain(line: &str, number: u64) -> Result<Option<(u64, Repo)>, ConfigError> {
@@ -63,12 +63,12 @@ fn table(text: &str, mark: char, is_head: impl Fn(&str) -> bool) -> Result<Vec<(
             continue;
         }
         let Some(heads) = &heads else {
-            let names: Vec<String> = record.iter().map(|cell| cell.to_lowercase().replace([' ', '-'], "_")).collect();
+            let names: Vec<String> = record.iter().map(|cell| cell.replace([' ', '-'], "_")).collect();
             if record.iter().filter(|cell| is_head(cell)).count() > 1 {
                 return Err(ConfigError::at(line, "several columns could be the repository; rename all but one"));
-            } else if let Some((_, name)) =
-                names.iter().enumerate().find(|(at, name)| !name.is_empty() && names[..*at].contains(name))
-            {
+            } else if let Some((_, name)) = names.iter().enumerate().find(|(at, name)| {
+                !name.is_empty() && names[..*at].iter().any(|other| other.eq_ignore_ascii_case(name))
+            }) {
                 return Err(ConfigError::at(line, format!("two columns are named `{name}`")));
             }
             heads = Some(names);
@@ -76,14 +76,15 @@ fn table(text: &str, mark: char, is_head: impl Fn(&str) -> bool) -> Result<Vec<(
         };
         let mut repo = Repo::default();
         for (column, cell) in record.iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
-            match heads.get(column).map_or("", String::as_str) {
+            let head = heads.get(column).map_or("", String::as_str);
+            match head.to_lowercase().as_str() {
                 "" => return Err(ConfigError::at(line, format!("column {} has a value but no name", column + 1))),
-                head if is_head(head) => repo.place = cell.to_owned(),
+                _ if is_head(head) => repo.place = cell.to_owned(),
                 "base" => repo.base = Some(cell.to_owned()),
                 "label" | "labels" => {
                     repo.labels = cell.split([',', ' ']).filter(|word| !word.is_empty()).map(Into::into).collect()
                 }
-                head => drop(repo.variables.insert(variable_name(head, line)?, cell.to_owned())),
+                _ => drop(repo.variables.insert(variable_name(head, line)?, cell.to_owned())),
             }
         }
         if repo.place.is_empty() {

@@ -28,6 +28,8 @@ const LONGEST_NAME: usize = 100;
 
 pub struct Campaign {
     pub name: String,
+    /// A real path.
+    pub file: PathBuf,
     /// By repository, and each after the one that it needs.
     pub jobs: Vec<JobSpec>,
     /// By their hashes.
@@ -121,7 +123,7 @@ impl Campaign {
         let publish = file.publish.unwrap_or_default();
         let publish =
             PublishSettings { remote: publish.remote.get()?, command: publish.command.get()?, folder: places.0.into() };
-        Ok(Self { name, jobs, attachments, publish, warnings })
+        Ok(Self { name, file: path.canonicalize().unwrap_or_default(), jobs, attachments, publish, warnings })
     }
 }
 
@@ -229,7 +231,15 @@ fn in_order(mut waiting: Vec<Draft>) -> Result<Vec<Draft>, ConfigError> {
 fn job(draft: &Draft, repo: &Repo, shared: &Variables, template: &mut Template) -> Result<JobSpec, ConfigError> {
     let mut spec = JobSpec { repo: repo.place.clone(), ..draft.spec.clone() };
     let (work, own) = (&mut spec.work, [("repo".to_owned(), repository_name(&repo.place).to_owned())]);
-    work.variables = own.into_iter().chain(shared.clone()).chain(repo.variables.clone()).collect();
+    work.variables = own.into_iter().chain(shared.clone()).collect();
+    for (name, value) in &repo.variables {
+        // A table's column may be spelled otherwise than the campaign's variable.
+        work.variables
+            .iter_mut()
+            .filter(|(known, _)| known.eq_ignore_ascii_case(name))
+            .for_each(|(_, known)| known.clone_from(value));
+        work.variables.insert(name.clone(), value.clone());
+    }
     work.base = repo.base.clone().or(work.base.take());
     spec.labels.extend(repo.labels.iter().cloned());
     let commands = work.script.iter_mut().chain(&mut work.conditions).chain(&mut work.verify).map(|line| (line, true));

@@ -10,6 +10,8 @@ use crate::values::{Entries, Optional};
 
 pub type Variables = BTreeMap<String, String>;
 
+const RESERVED: [&str; 8] = ["PATH", "HOME", "USER", "SHELL", "PWD", "LANG", "TMPDIR", "IFS"];
+
 /// `${{ name }}` is GitHub's, and tasks about workflows quote it.
 static PLACEHOLDER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(\$?)\{\{ *([A-Za-z_][A-Za-z0-9_]*) *\}\}").unwrap_or_else(|_| unreachable!()));
@@ -34,6 +36,9 @@ pub fn variables(given: &Option<Entries<Optional<String>>>) -> Result<Variables,
 pub fn variable_name(name: &str, line: u64) -> Result<String, ConfigError> {
     let is_word = name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_');
     match is_word && name.starts_with(|first: char| !first.is_ascii_digit()) {
+        _ if RESERVED.contains(&name) => {
+            Err(ConfigError::at(line, format!("commands need their own {name}; give the variable another name")))
+        }
         true => Ok(name.to_owned()),
         false => Err(ConfigError::at(line, format!("`{name}` cannot name a variable; use letters, digits and `_`"))),
     }

@@ -25,7 +25,8 @@ fn each<T>(campaign: Result<Campaign, String>, part: impl Fn(JobSpec) -> T) -> V
 
 #[test]
 fn repositories_come_from_paths_globs_addresses_and_lists_and_count_once() {
-    let list = "\u{feff}# ours\r\n\r\n\"c d\",\r\n- git@Example.com:acme/web.git  # the shop\r\n./a/\r\ngone\r\n";
+    let list =
+        "\u{feff}# ours\r\nRepo\r\n\r\n\"c d\",\r\n- git@Example.com:acme/web.git  # the shop\r\n./a/\r\ngone\r\n";
     let text = "repos: [~/a, '*', list.txt, 'https://example.com/acme/web/', plain]\ntask: Go.";
     let jobs = each(load(text, &[("list.txt", list)]), |job| (job.repo, job.problem.is_some()));
     let expected = [
@@ -44,7 +45,7 @@ fn a_table_gives_variables_however_a_spreadsheet_saved_it() {
     let text = "repos: t.csv\nvars: {node_version: 24}\ntask: 'Move {{repo}} to {{ node_version }}, keep ${{ repo }} and {{x}}.'";
     for table in [
         "repo,node_version,labels\na,22.10,chore\nb,,\n",
-        "\u{feff}Labels;Node Version;URL;\r\nchore; 22.10 ;\"a\";\r\n;;b;\r\n;;;\r\n",
+        "\u{feff}sep=;\r\nLabels;Node Version;URL;\r\nchore; 22.10 ;\"a\";\r\n;;b;\r\n;;;\r\n",
         "# ours\nRepository\tlabel\tnode-version\ra\tchore\t22.10\rb\r",
     ] {
         let jobs = each(load(text, &[("t.csv", table)]), |job| (job.work.text.unwrap(), job.labels.concat()));
@@ -101,6 +102,7 @@ fn mistakes_are_named_with_their_line() {
         ("repos:\n- a\n- x*\ntask: Go.", "night.yaml:3: no git repository matches `x*`"),
         ("repos: 'https://me:made-up@example.com/x'\ntask: Go.", "night.yaml:1: the address holds a credential"),
         ("repos: t.csv\ntask: Go.", "t.csv:3: column 2 has a value but no name"),
+        ("repos: a\ntask: Go.\nvars: {PATH: src}", "night.yaml:3: commands need their own PATH"),
         ("repos: a\ntask: Go.\nprovider: claud", "night.yaml:3: unknown provider `claud`"),
         ("repos: a\ntask: Go.\nbranch: a b", "night.yaml:3: a branch's name"),
         ("repos: a\nscript: x\ntasks: [Go.]", "night.yaml:2: with `tasks`"),

@@ -96,6 +96,10 @@ impl Run {
                 Ok::<_, Halt>(round)
             };
             let round = tracker.checking(Checking::Baseline, running).await?.0?;
+            if self.task.charter.is_some() {
+                // A campaign's commit is made on the files as they were, so a script's same edit must count as one.
+                tracker.take_back_to(tree).await?;
+            }
             // What was saved meanwhile is the user's, and no edit may pass over it unseen.
             self.tools.memory.forget_commands();
             round.iter().for_each(|checked| self.keep_for_later_runs(tree, checked));

@@ -32,8 +32,8 @@ pub fn commit(
     message: &str,
 ) -> Result<String, StoreError> {
     if let Some(charter) = journal.note::<Assignment>()?.and_then(|assignment| assignment.task.charter) {
-        let files: Vec<_> = marks.work(checkpointer.checkpoints())?.into_iter().map(|change| change.path).collect();
-        let tree = shiftboss_store::tree_of(&journal.run.workspace, &charter.base, &files)?;
+        let tree =
+            shiftboss_store::tree_of(&journal.run.workspace, &charter.base, &marks.work(checkpointer.checkpoints())?)?;
         marks.committed = Anchor::at(&marks.last);
         return commit_to_branch(journal, &charter, &tree, message).inspect(|_| journal.keep(marks));
     }
@@ -93,7 +93,10 @@ impl Record {
     /// Marks a reviewed run as good, and commits it if that was or is asked for.
     pub fn accept(&self, wants_commit: bool) -> Result<RunResult, EngineError> {
         let imported = self.store.note::<Imported>(&self.run)?.zip(self.task().charter.as_ref());
-        if imported.is_none() {
+        // A campaign's task that has ended well is on its branch, and has no worktree any more.
+        let is_committed = |result: &RunResult| result.status.exit_code() == 0 && result.commit.is_some();
+        let is_on_branch = self.task().charter.is_some() && self.run.result.as_ref().is_some_and(is_committed);
+        if imported.is_none() && !is_on_branch {
             self.require_workspace()?;
         }
         let ((journal, _), id) = (self.reopen()?, &self.run.id);
@@ -107,6 +110,7 @@ impl Record {
         result.accepted = true;
         let message = commit_message(&self.task().text, &result);
         let commit = match imported {
+            _ if is_on_branch => None,
             Some((Imported(tree), charter)) => Some(commit_to_branch(&journal, charter, &tree, &message)?),
             None => self.commit_if_unchanged(&journal, (wants_commit || self.task().commit).then_some(&*message))?,
         };

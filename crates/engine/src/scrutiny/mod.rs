@@ -63,6 +63,15 @@ impl Run {
         let (marks, work) = (tracker.marks().await?, tracker.work().await?);
         let ignored = tracker.changes(&marks.base.checkpoint.ignored, &marks.last.ignored).await?;
         let mut doubts = self.unasked(&work, &ignored);
+        let is_left_behind =
+            |change: &&Change| self.task.charter.is_some() && change.kind != ChangeKind::Deleted && !is_built(change);
+        let left_behind: Vec<String> = ignored.iter().filter(is_left_behind).map(Change::name).collect();
+        if !left_behind.is_empty() && !work.is_empty() {
+            doubts.push(format!(
+                "these were written but are ignored, so the commit lacks them: {}",
+                listed(&left_behind, MOST_NAMED)
+            ));
+        }
         if round.is_empty() {
             return Ok(Scrutiny { doubts, ..Scrutiny::default() });
         }

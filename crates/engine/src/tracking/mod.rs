@@ -163,6 +163,18 @@ impl Tracker {
         reverted
     }
 
+    /// Undoes what the baseline has done to the files of `tree`.
+    pub async fn take_back_to(&self, tree: &Tree) -> Result<(), StoreError> {
+        let now = self.marks().await?.last;
+        if now.work == *tree {
+            return Ok(());
+        }
+        let before = Checkpoint { work: tree.clone(), ..now.clone() };
+        let reverting =
+            self.with_ledger(move |ledger| ledger.checkpointer.revert([&before, &now, &now], SystemTime::now()));
+        self.checking(Checking::Baseline, reverting).await?.0.map(drop)
+    }
+
     /// Makes the changes between two trees from elsewhere in the workspace, as the run's. Returns the ignored files,
     /// which it leaves out.
     pub async fn merge(&self, from: Tree, to: Tree) -> Result<Vec<String>, StoreError> {

@@ -6,6 +6,7 @@ use shiftboss_sandbox::{Ending, Hosts, Invocation, Sandbox};
 use shiftboss_tools::Emit;
 
 use crate::Engine;
+use crate::charter::SCRIPT;
 use crate::verdict::Verdict;
 
 const LONGEST_OUTPUT: usize = 4000;
@@ -21,7 +22,8 @@ impl Chore<'_> {
     /// It may reach these registries.
     pub async fn quiet(&self, name: &str, line: &str, registries: &[String]) -> Result<CheckReport, Box<Verdict>> {
         let mut invocation = Invocation::job(line);
-        invocation.hosts = Hosts::named(registries, &[]);
+        // A script may use `git mv` and its kin.
+        (invocation.hosts, invocation.writes_git) = (Hosts::named(registries, &[]), name == SCRIPT);
         let captured = self.sandbox.capture(invocation, self.engine.config.verify.timeout, self.cancel).await;
         let captured = captured.map_err(|error| Verdict::from_error(Status::Failed, &error))?;
         let outcome = match (captured.ending, captured.code) {

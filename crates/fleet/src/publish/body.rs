@@ -14,7 +14,7 @@ const LONGEST_PART: usize = 10_000;
 const MOST_NAMED: usize = 30;
 
 pub fn write(campaign: &str, job: &Job, subject: &str) -> (String, String) {
-    let (work, result) = (&job.spec.work, job.result.clone().unwrap_or_default());
+    let (work, result) = (job.progress.work.as_ref().unwrap_or(&job.spec.work), job.result.clone().unwrap_or_default());
     let RunResult { run, status, reason, accepted, doubts, checks, files, answer, provider, tests_changed, .. } =
         &result;
     let spans = |names: &[String]| {

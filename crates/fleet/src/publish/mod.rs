@@ -15,7 +15,8 @@ use shiftboss_store::Lock;
 use self::forge::{Forge, Proposal, PullRequest, State};
 use crate::books::Books;
 use crate::git::{git, remote_branch};
-use crate::job::{Base, Job};
+use crate::job::{Base, Job, Publication};
+use crate::roster::has_moved_on;
 use crate::sources::is_local;
 use crate::{Fleet, FleetError, Roster, Row, Standing};
 
@@ -68,6 +69,7 @@ struct Candidate<'a> {
     base: &'a Base,
     branch: String,
     commit: String,
+    is_outdated: bool,
 }
 
 /// `tell` gets each task that has something to publish.
@@ -82,7 +84,13 @@ pub async fn publish(
     let lock = fleet.dirs().state.join("fleet/publishing").join(Dirs::key_for(name.as_ref()));
     let _alone = Lock::try_take(&lock)?
         .ok_or_else(|| FleetError::refused("it is being published already", "wait for that to end"))?;
-    let candidates: Vec<Candidate<'_>> = roster.jobs.iter().zip(roster.rows()).filter_map(Candidate::of).collect();
+    let candidates: Vec<Candidate<'_>> = roster
+        .jobs
+        .iter()
+        .zip(roster.rows())
+        .zip(&roster.needs)
+        .filter_map(|((job, row), need)| Candidate::of(job, row, need.map(|at| &roster.jobs[at])))
+        .collect();
     let (books, remote) = (Books::open(fleet.dirs())?, settings.remote.as_deref().unwrap_or("origin"));
     let mut publisher =
         Publisher { name, books, forge: Forge::new(settings), remote, how, open: 0, targets: HashMap::new() };
@@ -118,13 +126,14 @@ pub async fn publish(
 }
 
 impl<'a> Candidate<'a> {
-    fn of((job, row): (&'a Job, Row)) -> Option<Self> {
+    fn of(job: &'a Job, row: Row, need: Option<&Job>) -> Option<Self> {
         let is_fit = row.status == Standing::Ended(Status::Verified) || row.accepted;
         Some(Self {
             job,
             base: job.progress.base.as_ref().filter(|_| is_fit)?,
             branch: row.branch?,
             commit: row.commit?,
+            is_outdated: need.is_some_and(|need| has_moved_on(need, job)),
         })
     }
 }
@@ -168,6 +177,9 @@ impl Publisher<'_> {
                     .remember(job, url, None)
                     .await
                     .map(|()| (Outcome::Closed, "it is not opened again".into()));
+            }
+            _ if candidate.is_outdated => {
+                return held("the task that it needs has changed since; `fleet run --redo` does it again");
             }
             (_, None) => return held("the task that it needs is not published"),
             (None, _) if self.how.most_open.is_some_and(|most| self.open >= most) => {
@@ -214,8 +226,7 @@ impl Publisher<'_> {
         }
         let unpushed = || format!("it builds on commits that {remote} does not have on `{branch}`; push those first");
         let (_, tip) = remote_branch(checkout, remote, Some(branch)).await?.ok_or_else(unpushed)?;
-        let is_clone_s_own = !is_local(&candidate.job.spec.repo) && candidate.job.spec.work.needs.is_none();
-        if tip != *commit && !is_clone_s_own {
+        if tip != *commit && is_local(&candidate.job.spec.repo) {
             git(
                 checkout,
                 &[
@@ -237,11 +248,19 @@ impl Publisher<'_> {
 
     /// Replaces only a commit that it has pushed itself. Says whether it pushed, and what else there is to say.
     async fn push(&self, candidate: &Candidate<'_>) -> Result<(bool, &'static str), FleetError> {
-        let (Candidate { job, base, branch, commit }, remote) = (candidate, self.remote_of(candidate));
+        let (Candidate { job, base, branch, commit, .. }, remote) = (candidate, self.remote_of(candidate));
         let tip = remote_branch(&base.checkout, remote, Some(branch)).await?.map(|(_, tip)| tip).unwrap_or_default();
-        let pushed = &job.progress.publication.pushed;
+        let Publication { pushed, url, .. } = &job.progress.publication;
+        let here = git(&base.checkout, &["rev-parse", "--verify", "--quiet", &format!("refs/heads/{branch}")]).await;
         if tip == *commit {
             return Ok((false, ""));
+        } else if tip.is_empty() && url.is_some() && pushed.last() == Some(commit) {
+            return Ok((false, "its branch has been deleted since, and is not pushed again"));
+        } else if here.is_ok_and(|here| here != *commit && here != tip) {
+            return Err(format!(
+                "the local {branch} is no longer what was verified; push it yourself, or reset it to {commit:.12}"
+            )
+            .into());
         } else if !tip.is_empty() && !pushed.contains(&tip) {
             return match pushed.last() == Some(commit) {
                 true => Ok((false, "someone has changed the branch since, so it is left as it is")),

@@ -118,6 +118,6 @@ impl Link {
 
 impl From<ClientError> for FleetError {
     fn from(error: ClientError) -> Self {
-        error.to_string().into()
+        if error.is_inconclusive() { Self::Away(error.to_string()) } else { error.to_string().into() }
     }
 }

@@ -28,6 +28,8 @@ use crate::perform::{Assignment, Crew};
 use crate::{Fleet, FleetError};
 
 const PAUSE: Duration = Duration::from_secs(1);
+/// A worker polls anew each minute, and Temporal lists a dead one for five.
+const LONGEST_POLL_SECONDS: i64 = 90;
 /// Of packing and importing, which use this machine.
 const CHORES_AT_ONCE: usize = 8;
 
@@ -65,8 +67,15 @@ impl Crew for Workers {
                 patience: self.patience,
             };
             let outcome = self.follow(&leg, &queue, ticket, &assignment.cancel).await?;
+            let mut unfit = None;
             let report = match &outcome {
-                Outcome::Report(id) => Some(self.take_in(&assignment, &leg, self.link.get(id).await?).await?),
+                Outcome::Report(id) => {
+                    match async { self.take_in(&assignment, &leg, self.link.get(id).await?).await }.await {
+                        // The next command collects it.
+                        Err(away @ FleetError::Away(_)) => return Err(away),
+                        taken => taken.map_err(|error| unfit = Some(error)).ok(),
+                    }
+                }
                 Outcome::Cancelled | Outcome::Failed(_) => None,
             };
             // The route may go on with a provider that this worker does not have.
@@ -83,7 +92,7 @@ impl Crew for Workers {
             assignment.job = assignment.books.note(assignment.job.number, come_home).await?;
             match outcome {
                 Outcome::Report(_) if moves_on => {}
-                Outcome::Report(_) => return Ok(()),
+                Outcome::Report(_) => return unfit.map_or(Ok(()), Err),
                 Outcome::Cancelled => return Err(FleetError::Cancelled),
                 Outcome::Failed(cause) => {
                     return Err(format!("{MOST_ATTEMPTS} attempts on Temporal failed; the last: {cause}").into());
@@ -169,7 +178,12 @@ impl Workers {
         };
         let described =
             self.link.temporal.connection().workflow_service().describe_task_queue(Request::new(question)).await;
-        let is_manned = described.is_ok_and(|described| !described.into_inner().pollers.is_empty());
+        let polls = described
+            .into_iter()
+            .flat_map(|described| described.into_inner().pollers)
+            .filter_map(|poller| poller.last_access_time);
+        let is_manned =
+            polls.map(|time| time.seconds).any(|time| time + LONGEST_POLL_SECONDS > jiff::Timestamp::now().as_second());
         if known.insert(queue.into(), (is_manned, Instant::now())).is_none() && !is_manned {
             self.fleet.notice(&format!("no worker serves {queue} yet; `shiftboss fleet worker` starts one"));
         }
@@ -223,7 +237,7 @@ impl Workers {
         };
         tokio::select! {
             outcome = ending => Ok(outcome),
-            () = calling_off => Err("Temporal did not confirm the stop".to_owned().into()),
+            () = calling_off => Err(FleetError::Away("Temporal did not confirm the stop".into())),
         }
     }
 
