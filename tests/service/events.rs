@@ -11,7 +11,7 @@ use crate::support::{Outcome, done, fix, wait_until};
 
 #[test]
 fn events_resume_with_no_gap_or_repeat_while_the_run_goes_on() {
-    let pause = Duration::from_millis(5);
+    let pause = Duration::from_millis(20);
     let rig = project([fix().saying("Looking at it now.").slow(pause), Step::say("All of it is done.").slow(pause)]);
     let server = Server::start(&rig);
     let run = server.create();

@@ -8,6 +8,8 @@ mod openapi;
 mod recovery;
 mod remote;
 mod turns;
+#[cfg(feature = "full-suite")]
+mod webhook;
 
 use shiftboss_stubs::Step;
 

@@ -163,3 +163,29 @@ pub fn connect(state: &Path) -> Result<Connection, StoreError> {
     }
     Ok(connection)
 }
+
+#[cfg(test)]
+mod tests {
+    use shiftboss_core::{Dirs, Phase, Status};
+
+    use super::*;
+    use crate::Store;
+
+    #[test]
+    fn a_run_stored_in_the_first_version_opens_whole() {
+        let root = tempfile::tempdir().unwrap();
+        let mut old = Connection::open(root.path().join("runs.db")).unwrap();
+        Migrations::from_slice(MIGRATIONS).to_version(&mut old, 1).unwrap();
+        let rows = r#"INSERT INTO runs VALUES (1, 'old', x'2f', x'2f', 'Fix it', 0, 0, '{"status":"verified","provider":"codex"}');
+            INSERT INTO events VALUES (1, 1, 0, '{"type":"notice","text":"hello"}')"#;
+        old.execute_batch(rows).unwrap();
+
+        let folder = || root.path().to_owned();
+        let store = Store::open(&Dirs { home: folder(), config: folder(), state: folder(), cache: folder() }).unwrap();
+        let run = store.get("old").unwrap().unwrap();
+        assert_eq!(
+            (run.phase, run.provider.as_deref(), run.served, store.events(&run).unwrap().len()),
+            (Phase::Ended(Status::Verified), Some("codex"), false, 1)
+        );
+    }
+}

@@ -3,12 +3,13 @@
 mod attachments;
 mod file;
 mod list;
+mod order;
 mod repos;
 mod template;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 pub use attachments::{Attachments, FILES_VARIABLE};
@@ -16,6 +17,7 @@ pub use repos::{is_url, repository_name};
 use serde::{Deserialize, Serialize};
 
 use self::file::{CampaignFile, TaskEntry};
+use self::order::in_order;
 use self::repos::Repo;
 use self::template::{Template, Variables};
 use crate::source::Source;
@@ -23,6 +25,7 @@ use crate::values::{List, Shape};
 use crate::{Config, ConfigError};
 
 const MOST_JOBS: usize = 100_000;
+const MOST_TASKS: usize = 1000;
 const MOST_BYTES: usize = 200 << 20;
 const LONGEST_NAME: usize = 100;
 
@@ -152,10 +155,16 @@ fn drafts(
     let entries: Vec<(&TaskEntry, u64)> =
         if is_single { vec![(&top, 1)] } else { listed.iter().map(|(entry, line)| (entry, *line)).collect() };
     let (shared, mut drafts) = (if is_single { &blank } else { &top }, Vec::<Draft>::new());
+    if let Some((_, line)) = entries.get(MOST_TASKS) {
+        return Err(
+            ConfigError::at(*line, format!("`tasks` has over {MOST_TASKS} entries")).with_hint("split the campaign")
+        );
+    }
+    let mut ids = BTreeSet::new();
     for (number, (entry, line)) in entries.into_iter().enumerate() {
         let id = entry.id.get()?.unwrap_or_else(|| (number + 1).to_string());
         check_name(&id, line)?;
-        if drafts.iter().any(|other| slug(&other.spec.task).eq_ignore_ascii_case(&slug(&id))) {
+        if !ids.insert(slug(&id).to_lowercase()) {
             return Err(ConfigError::at(line, format!("two tasks have the id `{id}`")));
         }
         let (text, needs) = (entry.task.get()?, entry.needs.0.iter().map(|need| Ok((need.get()?, need.line))));
@@ -190,42 +199,6 @@ fn drafts(
         drafts.push(Draft { spec, line, needs });
     }
     Ok(drafts)
-}
-
-/// Each after the one that it starts from. That is the last of those it needs, which must follow from one another.
-fn in_order(mut waiting: Vec<Draft>) -> Result<Vec<Draft>, ConfigError> {
-    let ids: Vec<String> = waiting.iter().map(|draft| draft.spec.task.clone()).collect();
-    for (need, line) in waiting.iter_mut().flat_map(|draft| &mut draft.needs) {
-        let unknown = || {
-            ConfigError::at(*line, crate::error::unknown("task", need, &Vec::from_iter(ids.iter().map(String::as_str))))
-        };
-        *need = ids.iter().find(|id| id.eq_ignore_ascii_case(need)).ok_or_else(unknown)?.clone();
-    }
-    let mut ordered: Vec<Draft> = Vec::new();
-    while let Some(first) = waiting.first() {
-        let place = |id: &str| ordered.iter().position(|draft| draft.spec.task == id);
-        let ready = waiting.iter().position(|draft| draft.needs.iter().all(|(need, _)| place(need).is_some()));
-        let circle =
-            || ConfigError::at(first.line, format!("the `needs` of `{}` go round in a circle", first.spec.task));
-        let ready = ready.ok_or_else(circle)?;
-        let mut draft = waiting.remove(ready);
-        let last = draft.needs.iter().filter_map(|(need, _)| place(need)).max();
-        let chain: Vec<usize> =
-            std::iter::successors(last, |at| place(ordered[*at].spec.work.needs.as_deref()?)).collect();
-        if let Some((need, line)) =
-            draft.needs.iter().find(|(need, _)| place(need).is_none_or(|at| !chain.contains(&at)))
-        {
-            let other = &ordered[chain[0]].spec.task;
-            return Err(ConfigError::at(
-                *line,
-                format!("a task starts from one result, but `{other}` does not follow from `{need}`"),
-            )
-            .with_hint(format!("give `{other}` `needs: {need}`")));
-        }
-        draft.spec.work.needs = last.map(|at| ordered[at].spec.task.clone());
-        ordered.push(draft);
-    }
-    Ok(ordered)
 }
 
 fn job(draft: &Draft, repo: &Repo, shared: &Variables, template: &mut Template) -> Result<JobSpec, ConfigError> {
@@ -268,7 +241,8 @@ fn check_name(name: &str, line: u64) -> Result<(), ConfigError> {
 
 /// What git takes as part of a branch's name.
 fn slug(name: &str) -> String {
-    let words = name.split(|letter: char| !letter.is_alphanumeric() && !"._".contains(letter));
+    let is_accent = |letter| ('\u{300}'..='\u{36f}').contains(&letter);
+    let words = name.split(|letter: char| !letter.is_alphanumeric() && !is_accent(letter) && !"._".contains(letter));
     let words = words.map(|word| word.trim_matches('.').trim_end_matches(".lock").replace("..", "_"));
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }

@@ -8,27 +8,29 @@ use crate::Symbol;
 use crate::language::Language;
 use crate::store::key_of;
 
-/// Of source text. The symbols take a fraction of that.
-const MOST_BYTES: usize = 8 << 20;
+/// Each takes about 300 bytes, and a file counts as one too.
+const MOST_SYMBOLS: usize = 40_000;
 
 #[derive(Default)]
 struct Remembered {
     by_content: HashMap<u64, Arc<OnceLock<Vec<Symbol>>>>,
-    bytes: usize,
+    symbols: usize,
 }
 
 static REMEMBERED: LazyLock<Mutex<Remembered>> = LazyLock::new(Mutex::default);
 
 pub(crate) fn symbols_of(path: &str, text: &str) -> Vec<Symbol> {
-    let (key, mut known) = (key_of(path, text), REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner));
-    if !known.by_content.contains_key(&key) {
-        if known.bytes > MOST_BYTES {
+    let remembered = || REMEMBERED.lock().unwrap_or_else(PoisonError::into_inner);
+    let (key, parse) =
+        (key_of(path, text), || Some(Parsed::new(Language::of_file(path, text)?, path, text)?.symbols()));
+    let entry = remembered().by_content.entry(key).or_default().clone();
+    let symbols = entry.get_or_init(|| {
+        let (symbols, mut known) = (parse().unwrap_or_default(), remembered());
+        known.symbols += symbols.len() + 1;
+        if known.symbols > MOST_SYMBOLS {
             *known = Remembered::default();
         }
-        known.bytes += text.len();
-    }
-    let symbols = known.by_content.entry(key).or_default().clone();
-    drop(known);
-    let parse = || Some(Parsed::new(Language::of_file(path, text)?, path, text)?.symbols());
-    symbols.get_or_init(|| parse().unwrap_or_default()).clone()
+        symbols
+    });
+    symbols.clone()
 }
