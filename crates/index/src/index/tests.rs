@@ -167,6 +167,8 @@ fn separate_handles_share_one_index_at_once() {
             });
         }
     });
+    // The last to save may have looked before another's last write, which the next refresh takes in.
+    assert_eq!(project.index().refresh().unwrap().files, 12);
     assert_eq!(project.index().refresh().unwrap(), Refreshed { files: 12, ..Refreshed::default() });
 }
 
